@@ -1,0 +1,7 @@
+"""Ultrasound AI that runs offline, and says when not to trust it."""
+
+from sonoedge.errors import BackendError, BundleError, Error, InputError
+from sonoedge.model import Model, load
+from sonoedge.result import ImageResult, Reason, Result
+
+__all__ = ["BackendError", "BundleError", "Error", "ImageResult", "InputError", "Model", "Reason", "Result", "load"]

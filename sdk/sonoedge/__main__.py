@@ -1,0 +1,3 @@
+from sonoedge.cli import main
+
+main()

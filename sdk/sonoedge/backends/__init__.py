@@ -1,0 +1,64 @@
+"""The runtimes. Each module here has one function, `start(graph, threads) -> Runner`."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+
+import numpy as np
+
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.bundle import Bundle
+from sonoedge.errors import BackendError, Error
+
+# uint8 [1, height, width, channel] -> logits [1, member, class], heatmap [1, class, rows, columns]
+Runner = Callable[[Pixels], tuple[Floats, Floats]]
+
+BACKENDS = ("onnx", "tflite", "coreml")  # in order of preference
+INPUT = "image"
+OUTPUTS = ("logits", "heatmap")
+MAX_DEFAULT_THREADS = 4  # past this, phones have only slow cores left
+
+
+def start(backend: str, graph: bytes, threads: int | None = None) -> Runner:
+    threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+    runner: Runner = import_module(f"{__name__}.{backend}").start(graph, threads)
+    return runner
+
+
+def choose(bundle: Bundle, backend: str | None, threads: int | None) -> tuple[str, Runner]:
+    """Start the named back end, or else the first that gets the bundle's known answers right."""
+    if backend is not None and backend not in BACKENDS:
+        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(BACKENDS)}.")
+    if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        raise BackendError(f"threads is {threads!r}. Give a whole number from 1 up.")
+    candidates = [name for name in BACKENDS if name in bundle.graphs and backend in (None, name)]
+    if not candidates:
+        raise BackendError(
+            f"This bundle has no {backend or 'usable'} graph; it has: {', '.join(bundle.graphs)}. "
+            "Use one of those, or export it again."
+        )
+    refusals = []
+    for name in candidates:
+        try:
+            return name, _start_checked(bundle, name, threads)
+        except BackendError as error:
+            refusals.append(str(error))
+    raise BackendError(" | ".join(refusals))
+
+
+def _start_checked(bundle: Bundle, backend: str, threads: int | None) -> Runner:
+    try:
+        runner = start(backend, bundle.graphs[backend], threads)
+        logits = np.concatenate([runner(image[None])[0] for image in bundle.known_images])
+    except Error:
+        raise
+    except Exception as error:  # the runtimes' exceptions share no other base
+        raise BackendError(f"The {backend} runtime cannot run this bundle ({error}). Upgrade it.") from error
+    graph = bundle.manifest.graphs[backend]
+    worst = np.abs(logits - graph.known_logits).max() if logits.shape == np.shape(graph.known_logits) else np.inf
+    if not worst <= graph.tolerance:
+        raise BackendError(
+            f"The {backend} runtime gets this bundle's known answers wrong on this device (logits off by "
+            f"{worst:.3g}, limit {graph.tolerance:.3g}). Use another back end."
+        )
+    return runner

@@ -1,0 +1,27 @@
+"""LiteRT, formerly TensorFlow Lite."""
+
+import threading
+
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.backends import INPUT, OUTPUTS, Runner
+from sonoedge.errors import needs_extra
+
+with needs_extra("tflite"):
+    from ai_edge_litert.interpreter import Interpreter
+
+
+def start(graph: bytes, threads: int) -> Runner:
+    interpreter = Interpreter(model_content=graph, num_threads=threads)
+    interpreter.allocate_tensors()
+    signature = interpreter.get_signature_runner()
+    source = signature.get_input_details()[INPUT]["index"]
+    logits, heatmap = (signature.get_output_details()[name]["index"] for name in OUTPUTS)
+    turn = threading.Lock()  # an interpreter has one set of buffers
+
+    def run(image: Pixels) -> tuple[Floats, Floats]:
+        with turn:
+            interpreter.set_tensor(source, image)
+            interpreter.invoke()
+            return interpreter.get_tensor(logits), interpreter.get_tensor(heatmap)
+
+    return run

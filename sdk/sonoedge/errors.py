@@ -1,0 +1,35 @@
+"""Every message says what arrived, what was expected and what to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Error(Exception):
+    """The base of everything that sonoedge raises."""
+
+
+class InputError(Error):
+    """An image, box or argument cannot be used."""
+
+
+class BundleError(Error):
+    """A .sono file is missing, damaged or too new."""
+
+
+class BackendError(Error):
+    """No runtime here can run the bundle correctly."""
+
+
+class MissingExtraError(BackendError):
+    """An optional part of sonoedge is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into the line that installs what is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{error.name} is not installed. In the sonoedge checkout, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,66 @@
+"""Region to tensor. Training, export and the device all call this, so they see the same pixels."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+
+from sonoedge.arrays import Pixels
+from sonoedge.errors import InputError
+from sonoedge.manifest import View
+
+Box = tuple[int, int, int, int]  # x, y, width, height
+Roi = Sequence[float] | Literal["full"]
+
+BILINEAR = 2  # Pillow 8.2, which iOS has, lacks Image.Resampling
+MIN_SHARE_INSIDE = 0.25
+
+
+def parse_roi(text: str) -> Roi:
+    """Read a box as people type it: `x,y,w,h` or `full`."""
+    if text.strip().lower() == "full":
+        return "full"
+    numbers = text.strip(" ()[]")
+    # With semicolons between the numbers, a comma is a decimal point.
+    numbers = numbers.replace(",", ".").replace(";", " ") if ";" in numbers else numbers.replace(",", " ")
+    return _four_numbers(numbers.split(), text)
+
+
+def locate(roi: Roi, size: tuple[int, int]) -> Box:
+    """Round a box to whole pixels and clip it to an image of this width and height."""
+    if isinstance(roi, str) and roi == "full":
+        return 0, 0, *size
+    x, y, width, height = _four_numbers(roi, roi)
+    left, top = round(max(x, 0)), round(max(y, 0))
+    right, bottom = round(min(x + width, size[0])), round(min(y + height, size[1]))
+    if max(right - left, 0) * max(bottom - top, 0) < MIN_SHARE_INSIDE * width * height:
+        raise InputError(
+            f"Under {MIN_SHARE_INSIDE:.0%} of the box {x:g},{y:g},{width:g},{height:g} lies inside the "
+            f"{size[0]}x{size[1]} image. Give x, y, width and height in pixels of the upright image."
+        )
+    return left, top, right - left, bottom - top
+
+
+def crop(image: Image.Image, box: Box) -> Image.Image:
+    x, y, width, height = box
+    return image.crop((x, y, x + width, y + height))
+
+
+def to_tensor(region: Image.Image, view: View) -> Pixels:
+    """Return [height, width, channel] bytes. Pillow's bilinear filter anti-aliases as it shrinks."""
+    coloured = region.convert("L" if view.channels == 1 else "RGB")
+    resized = coloured.resize((view.width, view.height), BILINEAR)
+    return np.asarray(resized).reshape(view.height, view.width, view.channels)
+
+
+def _four_numbers(values: Any, given: object) -> tuple[float, float, float, float]:
+    problem = f'A box is x,y,width,height in pixels, each side at least 1, or "full"; got {given!r:.80}.'
+    try:
+        x, y, width, height = map(float, values)
+    except (TypeError, ValueError):
+        raise InputError(problem) from None
+    if isinstance(values, str) or not (min(width, height) >= 1 and math.isfinite(x + y + width + height)):
+        raise InputError(problem)
+    return x, y, width, height

@@ -1,0 +1,87 @@
+"""What a prediction returns."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+
+from sonoedge.arrays import Floats
+from sonoedge.preprocess import BILINEAR, Box
+
+Outcome = Literal["confident", "uncertain", "unusable"]
+
+ADVICE = {
+    "high_uncertainty": "The model cannot tell the findings apart here.",
+    "cannot_rule_out": "Patients who have the disease can look like this, so it cannot be ruled out.",
+    "images_disagree": "Most images point to another finding than their average does.",
+    "positive_image": "One of the images, taken alone, clearly suggests the disease.",
+    "too_small": "The marked region is too small. Zoom in on the organ and mark it again.",
+    "blank": "The marked region is blank. Put the box around the organ.",
+    "invalid_output": "The model gave no valid number for this image. Try another image.",
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why there is no confident answer. Codes are stable; the wording may change."""
+
+    code: str
+    advice: str
+
+    @staticmethod
+    def of(code: str) -> "Reason":
+        return Reason(code, ADVICE[code])
+
+
+@dataclass(frozen=True, eq=False)
+class ImageResult:
+    """One image's part in a result. An image with reasons was left out."""
+
+    name: str
+    view: str
+    box: Box
+    crop: Image.Image = field(repr=False)
+    reasons: tuple[Reason, ...]
+    evidence: Floats | None = field(default=None, repr=False)  # the graph's coarse map for the top class
+
+    @cached_property
+    def heatmap(self) -> Floats | None:
+        """Evidence for the likeliest class, from 0 to 1, with the crop's height and width."""
+        if self.evidence is None:
+            return None
+        support = np.maximum(self.evidence, 0)
+        scaled = (support / (support.max() or 1)).astype(np.float32)
+        return np.asarray(Image.fromarray(scaled).resize(self.crop.size, BILINEAR))
+
+    def to_dict(self) -> dict[str, Any]:
+        reasons = [asdict(reason) for reason in self.reasons]
+        return {"name": self.name, "view": self.view, "box": list(self.box), "reasons": reasons}
+
+
+@dataclass(frozen=True)
+class Result:
+    """The decision for one patient."""
+
+    outcome: Outcome
+    label: str | None  # only when confident
+    probabilities: dict[str, float] | None
+    uncertainty: float | None
+    members: list[list[float]] | None
+    reasons: tuple[Reason, ...]
+    advice: str  # what to do next, in the bundle's words
+    images: tuple[ImageResult, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the pixels, ready for JSON."""
+        return {
+            "outcome": self.outcome,
+            "label": self.label,
+            "probabilities": self.probabilities,
+            "uncertainty": self.uncertainty,
+            "members": self.members,
+            "reasons": [asdict(reason) for reason in self.reasons],
+            "advice": self.advice,
+            "images": [image.to_dict() for image in self.images],
+        }
