@@ -1,0 +1,1 @@
+"""The lab side of sonoedge: train, compress, convert, calibrate and evaluate."""

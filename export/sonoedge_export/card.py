@@ -1,0 +1,33 @@
+"""The model card, written from what export measured."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sonoedge_export.calibration import Clearance
+from sonoedge_export.evaluation.measure import Evaluation
+from sonoedge_export.evaluation.tables import tables
+from sonoedge_export.gate import Distillation, Verdict
+from sonoedge_export.recipe import Recipe
+from sonoedge_export.tables import as_markdown_text
+
+
+def write_card(
+    recipe: Recipe,
+    evaluation: Evaluation,
+    verdict: Verdict,
+    calibrated_on: int,
+    clearance: Clearance | None,
+    distillation: Distillation | None,
+) -> str:
+    templates = Environment(loader=PackageLoader("sonoedge_export"), trim_blocks=True, undefined=StrictUndefined)
+    templates.filters["text"] = as_markdown_text
+    return templates.get_template("card.md").render(
+        recipe=recipe,
+        manifest=evaluation.manifest,
+        evaluation=evaluation,
+        tables=tables(evaluation),
+        gate=verdict.table(),
+        gate_notes=verdict.notes(),
+        calibrated_on=calibrated_on,
+        clearance=clearance,
+        distillation=distillation,
+    )

@@ -1,0 +1,103 @@
+"""cases.csv: a row for each image, with its patient, label, split and box."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sonoedge.errors import InputError
+from sonoedge.preprocess import Roi, parse_roi
+from sonoedge_export.errors import CasesError
+from sonoedge_export.recipe import Recipe, relative
+from sonoedge_export.spreadsheet import Row, read_rows, write_rows
+
+REQUIRED = ("patient", "image", "label")
+SPLITS = ("train", "calibration", "test")
+
+
+@dataclass(frozen=True)
+class Case:
+    patient: str
+    image: Path
+    label: int  # an index into the classes
+    split: str  # empty if the table has none
+    roi: Roi
+    where: str  # file and row, for messages
+    cells: Row = field(repr=False)
+
+
+def read_cases(path: Path, classes: Sequence[str], view: str, labels_per_image: bool = False) -> list[Case]:
+    folder = path.parent.resolve()
+    cases = [_case(f"{path}, row {number}", row, folder, classes, view) for number, row in read_rows(path, REQUIRED)]
+    if not cases:
+        raise CasesError(f"{path} has a header but no rows. Add a row for each image.")
+    for column in ("split", "roi"):
+        blank = [case for case in cases if not case.cells.get(column)]
+        if 0 < len(blank) < len(cases):
+            raise CasesError(f"{blank[0].where} has no {column}, but other rows do. Fill it in.")
+    _check_patients(cases, labels_per_image)
+    _check_images(cases)
+    return cases
+
+
+def cases_of(recipe: Recipe) -> list[Case]:
+    cases = read_cases(recipe.data.cases, recipe.classes, recipe.view_name, recipe.data.labels_per_image)
+    for case in cases:
+        if case.split and case.split not in SPLITS:
+            raise CasesError(f"{case.where}: the split {case.split!r} is not one of: {', '.join(SPLITS)}.")
+    return cases
+
+
+def write_cases(path: Path, cases: Iterable[Case]) -> None:
+    def row(case: Case) -> Row:
+        return {**case.cells, "image": relative(case.image, path.parent), "split": case.split}
+
+    write_rows(path, map(row, cases))
+
+
+def in_split(cases: Iterable[Case], split: str) -> list[Case]:
+    return [case for case in cases if case.split == split]
+
+
+def _case(where: str, row: Row, folder: Path, classes: Sequence[str], view: str) -> Case:
+    if blank := [column for column in REQUIRED if not row[column]]:
+        raise CasesError(f"{where} has no {blank[0]}. Fill it in, or remove the row.")
+    names = [name.casefold() for name in classes]
+    if row["label"].casefold() not in names:
+        raise CasesError(f"{where}: the label {row['label']!r} is not one of: {', '.join(classes)}.")
+    if (row.get("view") or view).casefold() != view.casefold():
+        raise CasesError(f"{where}: the view {row['view']!r} is not the model's, which is {view!r}.")
+    try:
+        roi = parse_roi(row.get("roi") or "full")
+    except InputError as error:
+        raise CasesError(f"{where}: {error}") from error
+    image = folder / row["image"].replace("\\", "/")
+    label = names.index(row["label"].casefold())
+    return Case(row["patient"], image, label, row.get("split", "").lower(), roi, where, row)
+
+
+def _check_patients(cases: Iterable[Case], labels_per_image: bool) -> None:
+    seen: dict[str, Case] = {}
+    for case in cases:
+        first = seen.setdefault(case.patient.casefold(), case)
+        opening = f"{case.where}: patient {case.patient!r}"
+        if case.patient != first.patient:
+            raise CasesError(f"{opening} differs from {first.patient!r} only in case. Spell each id one way.")
+        if case.split != first.split:
+            raise CasesError(f"{opening} is in both {first.split} and {case.split}. Keep a patient in one split.")
+        if case.label != first.label and not labels_per_image:
+            raise CasesError(
+                f"{opening} is labelled both {first.cells['label']!r} and {case.cells['label']!r}. Correct it, or "
+                "say that labels are per image (labels_per_image = true under [data], or --labels-per-image)."
+            )
+
+
+def _check_images(cases: Iterable[Case]) -> None:
+    """One file may hold several regions, but only of one patient."""
+    owners: dict[Path, str] = {}
+    regions: set[tuple[Path, str]] = set()
+    for case in cases:
+        if (owner := owners.setdefault(case.image, case.patient)) != case.patient:
+            raise CasesError(f"{case.where}: {case.image.name} is also patient {owner!r}'s. Correct one row.")
+        if (region := (case.image, str(case.roi))) in regions:
+            raise CasesError(f"{case.where} repeats an earlier row for {case.image.name}. Remove it.")
+        regions.add(region)

@@ -1,0 +1,1 @@
+"""Making an ensemble small: distillation and quantization."""

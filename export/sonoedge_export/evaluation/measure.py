@@ -1,0 +1,74 @@
+"""Running a bundle on labelled cases."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from sonoedge.arrays import Floats
+from sonoedge.manifest import Manifest
+from sonoedge.model import Model
+from sonoedge_export.cases import Case, in_split
+from sonoedge_export.errors import CasesError
+from sonoedge_export.evaluation.answers import Answers, by_image, by_patient
+from sonoedge_export.evaluation.shifts import SHIFTS
+from sonoedge_export.evaluation.summary import Summary, summarise
+from sonoedge_export.regions import Regions, load_regions
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    manifest: Manifest
+    backend: str
+    split: str
+    answers: dict[str, Answers]  # by level: "patient", "image"
+    levels: dict[str, Summary]
+    shifts: dict[str, Summary] = field(default_factory=dict)  # by patient
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.manifest.name,
+            "version": self.manifest.version,
+            "backend": self.backend,
+            "split": self.split,
+            "classes": self.manifest.classes,
+            "positive": self.manifest.positive,
+            **{level: asdict(summary) for level, summary in self.levels.items()},
+            "shifts": {name: asdict(summary) for name, summary in self.shifts.items()},
+        }
+
+
+def choose_split(cases: list[Case], split: str | None) -> tuple[str, list[Case]]:
+    """By default the test split, where there is one: training patients would flatter the model."""
+    present = sorted({case.split for case in cases} - {""})
+    if split is None and "train" in present and "test" not in present:
+        raise CasesError(f"The cases have no test split. Give --split: {', '.join(present)} or all.")
+    split = (split or ("test" if "test" in present else "all")).lower()
+    if split != "all" and split not in present:
+        raise CasesError(f"No case is in the split {split!r}. Give --split: {', '.join([*present, 'all'])}.")
+    return split, cases if split == "all" else in_split(cases, split)
+
+
+def evaluate(model: Model, cases: Sequence[Case], split: str, shifts: bool = False) -> Evaluation:
+    manifest = model.manifest
+    (view,) = manifest.views.values()
+    regions = load_regions(cases, view)
+    evaluation = from_logits(manifest, model.backend, split, regions, regions.logits(model.run, "Predicting"))
+    shifted = {}
+    for name, cut in SHIFTS.items() if shifts else ():
+        changed = load_regions(cases, view, cut)
+        answers = by_patient(changed.logits(model.run, name), changed, manifest.calibration, manifest.positive_index)
+        shifted[name] = summarise(answers, manifest.positive_index)
+    return replace(evaluation, shifts=shifted)
+
+
+def from_logits(manifest: Manifest, backend: str, split: str, regions: Regions, logits: Floats) -> Evaluation:
+    if not np.isfinite(logits).all((1, 2)).any():
+        raise CasesError("The model gives no finite output for any of these cases. Export it at a higher precision.")
+    answers = {
+        level: judge(logits, regions, manifest.calibration, manifest.positive_index)
+        for level, judge in (("patient", by_patient), ("image", by_image))
+    }
+    levels = {level: summarise(given, manifest.positive_index) for level, given in answers.items()}
+    return Evaluation(manifest, backend, split, answers, levels)

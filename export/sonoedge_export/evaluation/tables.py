@@ -1,0 +1,85 @@
+"""An evaluation, laid out as tables."""
+
+from collections.abc import Callable
+
+from sonoedge_export.evaluation.measure import Evaluation
+from sonoedge_export.evaluation.summary import COVERAGES, Estimate, Summary
+from sonoedge_export.tables import Table
+
+NEVER_ABSTAINING = {
+    "auc": "AUC",
+    "aupr": "AUPR",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "f1": "F1",
+    "accuracy": "Accuracy",
+}
+
+Cell = Callable[[Summary], str]
+
+
+def tables(evaluation: Evaluation) -> list[Table]:
+    def by_level(title: str, rows: dict[str, Cell]) -> Table:
+        header = ["", *(f"By {level}" for level in evaluation.levels)]
+        return Table(title, header, [[name, *map(cell, evaluation.levels.values())] for name, cell in rows.items()])
+
+    positive = evaluation.manifest.positive
+    cleared = {f"{positive} given another confident answer": _cleared} if positive else {}
+    made = [
+        by_level(
+            "Decisions, with 95% intervals",
+            {
+                "Cases": lambda summary: str(summary.count),
+                "Unusable": lambda summary: str(summary.unusable),
+                "Confident": _metric("coverage"),
+                "Right, among confident": _metric("confident_accuracy"),
+                **cleared,
+            },
+        ),
+        by_level("If it never abstained", {title: _metric(name) for name, title in NEVER_ABSTAINING.items()}),
+        by_level("Calibration, before → after", {"ECE": _change("ece"), "NLL": _change("nll")}),
+        by_level(
+            "Accuracy against coverage",
+            {f"Least uncertain {share:.0%}": _accuracy_at(index) for index, share in enumerate(COVERAGES)},
+        ),
+    ]
+    return [*made, _shifts(evaluation)] if evaluation.shifts else made
+
+
+def _shifts(evaluation: Evaluation) -> Table:
+    rows = [
+        [
+            name,
+            *(_value(summary.metrics[metric]) for metric in ("auc", "coverage", "confident_accuracy")),
+            _cleared(summary),
+            f"{summary.calibration['ece_after']:.3f}",
+        ]
+        for name, summary in {"unchanged": evaluation.levels["patient"], **evaluation.shifts}.items()
+    ]
+    return Table("Shifted copies, by patient", ["", "AUC", "Confident", "Right", "Positives cleared", "ECE"], rows)
+
+
+def _metric(name: str) -> Cell:
+    def cell(summary: Summary) -> str:
+        estimate = summary.metrics[name]
+        return _value(estimate) + (f" ({estimate.low:.3f} to {estimate.high:.3f})" if estimate else "")
+
+    return cell
+
+
+def _value(estimate: Estimate | None) -> str:
+    return f"{estimate.value:.3f}" if estimate else "n/a"
+
+
+def _cleared(summary: Summary) -> str:
+    return "n/a" if summary.positives is None else f"{summary.positives_cleared} of {summary.positives}"
+
+
+def _change(name: str) -> Cell:
+    return lambda summary: " → ".join(f"{summary.calibration[f'{name}_{when}']:.3f}" for when in ("before", "after"))
+
+
+def _accuracy_at(index: int) -> Cell:
+    return lambda summary: f"{summary.accuracy_by_coverage[index]['accuracy']:.3f}"

@@ -1,0 +1,36 @@
+"""Core ML: an ML Program, in a zipped .mlpackage."""
+
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+
+import coremltools
+import numpy as np
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+
+from sonoedge.backends import INPUT, OUTPUTS
+from sonoedge_export.formats.rewrites import with_integer_weights
+
+
+def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
+    program = torch.export.export(with_integer_weights(graph), (image,)).run_decompositions({})
+    model = coremltools.convert(
+        program,
+        inputs=[coremltools.TensorType(INPUT, image.shape, np.float32)],
+        outputs=[coremltools.TensorType(name, dtype=np.float32) for name in OUTPUTS],
+        minimum_deployment_target=coremltools.target.iOS17,  # the first with INT8 activations
+        compute_precision=coremltools.precision.FLOAT16 if precision == "fp16" else coremltools.precision.FLOAT32,
+        skip_model_load=True,
+    )
+    zipped = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(zipped, "w") as archive:
+        package = Path(folder, "model.mlpackage")
+        model.save(str(package))
+        for file in sorted(path for path in package.rglob("*") if path.is_file()):
+            # Left out: stack traces, with the paths of the machine that converted it.
+            if file.name != "executorch_debug_handle_mapping.json":
+                archive.writestr(zipfile.ZipInfo(file.relative_to(package).as_posix()), file.read_bytes())
+    return zipped.getvalue()

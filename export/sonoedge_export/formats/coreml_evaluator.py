@@ -1,0 +1,71 @@
+"""Running a saved Core ML program where Apple's runtime is absent.
+
+This checks the saved graph and weights, rounding to each declared type. It does not check Apple's kernels.
+"""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import coremltools
+import numpy as np
+import torch
+from coremltools.converters.mil.frontend.milproto.load import load as load_program
+from coremltools.converters.mil.mil import types
+from torch import Tensor
+
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.backends import INPUT, OUTPUTS
+from sonoedge.backends.coreml import unzip_package
+from sonoedge_export.formats.coreml_operations import OPERATIONS
+
+
+class Evaluator:
+    def __init__(self, saved: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            model = coremltools.models.MLModel(str(unzip_package(saved, Path(folder))), skip_model_load=True)
+            spec = model.get_spec()
+            program = load_program(spec, spec.specificationVersion, model.weights_dir)
+        self.constants: dict[str, Any] = {}
+        self.steps = []
+        for step in program.functions["main"].operations:
+            if step.op_type == "const":
+                self.constants[step.outputs[0].name] = _from_saved(step.outputs[0].val)
+            elif step.op_type.startswith("constexpr_"):
+                self.constants[step.outputs[0].name] = _from_saved(step.materialized_val_inference())
+            elif step.op_type in OPERATIONS:
+                self.steps.append(step)
+            else:
+                raise NotImplementedError(f"its {step.op_type} operation can be checked only on macOS")
+
+    def __call__(self, image: Pixels) -> tuple[Floats, Floats]:
+        values = {**self.constants, INPUT: torch.tensor(image, dtype=torch.float32)}
+
+        def fetch(given: Any) -> Any:
+            return [values[part.name] for part in given] if isinstance(given, list | tuple) else values[given.name]
+
+        for step in self.steps:
+            outputs = OPERATIONS[step.op_type](**{name: fetch(given) for name, given in step.inputs.items()})
+            for declared, output in zip(
+                step.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=True
+            ):
+                if output.shape != declared.shape:
+                    raise ValueError(f"{declared.name} is {tuple(output.shape)}, not the declared {declared.shape}")
+                values[declared.name] = _as_declared(output, declared.dtype)
+        logits, heatmap = (values[name].numpy() for name in OUTPUTS)
+        return logits, heatmap
+
+
+def _from_saved(value: Any) -> Any:
+    """Floats become tensors; axes, sizes and names become plain Python."""
+    array = np.asarray(value)
+    return torch.from_numpy(array.astype(np.float32)) if array.dtype.kind == "f" else array.tolist()
+
+
+def _as_declared(values: Tensor, dtype: Any) -> Tensor:
+    if dtype == types.fp16:
+        return values.half().float()
+    if types.is_int(dtype):
+        limits = np.iinfo(types.nptype_from_builtin(dtype))
+        return values.trunc().clamp(limits.min, limits.max)
+    return values

@@ -1,0 +1,1 @@
+"""Building networks, loading their weights, and joining them into one graph."""

@@ -1,0 +1,54 @@
+"""From a recipe's words to a PyTorch module."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import timm
+from timm.models import ResNet
+from torch import nn
+
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.recipe import Architecture
+
+
+def build_network(architecture: Architecture, channels: int, outputs: int, pretrained: bool = False) -> nn.Module:
+    name = architecture.timm or architecture.factory
+    try:
+        if architecture.factory:
+            network = _call_factory(architecture.factory, architecture.options)
+        else:
+            options = {"in_chans": channels, "num_classes": outputs, **architecture.options}
+            network = timm.create_model(str(architecture.timm), pretrained=pretrained, **options)
+    except Exception as error:  # the user's own code, or a download, can fail in any way
+        hint = " With no network, set pretrained = false." if pretrained and architecture.timm else ""
+        raise RecipeError(f"Cannot build the network {name}: {type(error).__name__}: {error}.{hint}") from error
+    if not isinstance(network, nn.Module):
+        raise RecipeError(f"{name} returned a {type(network).__name__}. It must return a torch.nn.Module.")
+    return _shorten(network, architecture.blocks) if architecture.blocks else network
+
+
+def _call_factory(factory: Path, options: dict[str, object]) -> object:
+    file, _, function = factory.name.rpartition(":")
+    spec = importlib.util.spec_from_file_location(f"recipe_{Path(file).stem}", factory.with_name(file or "?"))
+    if spec is None or spec.loader is None:
+        raise ValueError('a factory is written "file.py:function"')
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(factory.parent))  # it may import its neighbours
+    try:
+        spec.loader.exec_module(module)
+        return getattr(module, function)(**options)
+    finally:
+        sys.path.remove(str(factory.parent))
+
+
+def _shorten(network: nn.Module, blocks: list[int]) -> nn.Module:
+    """Keep the first blocks of the first stages. They hold the features that carry over to ultrasound."""
+    if not isinstance(network, ResNet):
+        raise RecipeError(f"blocks shortens a ResNet, but this is a {type(network).__name__}. Remove it.")
+    for stage in range(4):
+        name = f"layer{stage + 1}"
+        setattr(network, name, getattr(network, name)[: blocks[stage] if stage < len(blocks) else 0])
+    network.num_features = network.feature_info[len(blocks)]["num_chs"]  # type: ignore[assignment]
+    network.reset_classifier(network.num_classes)
+    return network

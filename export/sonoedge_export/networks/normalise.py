@@ -1,0 +1,35 @@
+"""From pixels to what a network expects."""
+
+import torch
+from torch import Tensor, nn
+
+from sonoedge_export.recipe import View
+
+SPREAD_FLOOR = 0.02  # keeps a nearly flat image from being amplified into noise
+
+
+class Normalise(nn.Module):
+    """Takes [batch, channel, height, width] levels from 0 to 1."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, view: View, enlarge: tuple[int, int] | None) -> None:
+        super().__init__()
+        mean, std = (torch.tensor(values).view(1, -1, 1, 1) for values in (view.mean, view.std))
+        self.register_buffer("scale", 1 / std)
+        self.register_buffer("shift", -mean / std)
+        self.standardise = view.standardise
+        self.enlarge = enlarge
+
+    def forward(self, levels: Tensor) -> Tensor:
+        if self.standardise:
+            centred = levels - levels.mean((2, 3), keepdim=True)
+            levels = centred / ((centred * centred).mean((2, 3), keepdim=True).sqrt() + SPREAD_FLOOR)
+        levels = levels * self.scale + self.shift
+        return nn.functional.interpolate(levels, self.enlarge, mode="bilinear") if self.enlarge else levels
+
+
+def to_levels(pixels: Tensor) -> Tensor:
+    """[batch, height, width, channel] from 0 to 255, as [batch, channel, height, width] from 0 to 1."""
+    return pixels.float().permute(0, 3, 1, 2) * (1 / 255)

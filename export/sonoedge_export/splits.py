@@ -1,0 +1,81 @@
+"""Dividing patients, never images, so that no patient is on both sides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sonoedge_export.calibration import positives_needed
+from sonoedge_export.cases import Case, in_split
+from sonoedge_export.console import say
+from sonoedge_export.errors import CasesError
+from sonoedge_export.recipe import Recipe
+
+DRAWN_SPLITS = ("calibration", "train", "train", "test", "train", "train", "train")  # dealt in turn
+LENT_SHARE = 0.2
+LENT_SHARE_TO_DISTIL = 0.5
+
+
+@dataclass(frozen=True)
+class Roles:
+    learning: list[Case]  # for quantization and distillation
+    calibration: list[Case]  # for the gate, the temperatures and the thresholds
+    test: list[Case]  # for the card's figures alone
+
+
+def deal(cases: Sequence[Case], piles: int, seed: int) -> dict[str, int]:
+    """Give each patient a pile, so that the piles get an even share of each label."""
+    patients = [patient for group in _shuffled_by_label(cases, seed).values() for patient in group]
+    return {patient: turn % piles for turn, patient in enumerate(patients)}
+
+
+def draw_split(cases: Sequence[Case], seed: int) -> list[Case]:
+    piles = deal(cases, len(DRAWN_SPLITS), seed)
+    return [replace(case, split=DRAWN_SPLITS[piles[case.patient]]) for case in cases]
+
+
+def assign_roles(cases: Sequence[Case], recipe: Recipe, quantizing: bool, distilling: bool) -> Roles:
+    if cases[0].split:
+        roles = Roles(*(in_split(cases, split) for split in ("train", "calibration", "test")))
+    elif recipe.data.held_out:
+        roles = Roles([], list(cases), [])
+    else:
+        raise CasesError(
+            f"{recipe.data.cases} has no split column, so export cannot tell which patients the checkpoints "
+            "never saw. Add one, or set held_out = true under [data] if they saw none of these."
+        )
+    if not roles.calibration:
+        raise CasesError(
+            f"{recipe.data.cases} has no calibration split. Mark patients that no member trained on as calibration."
+        )
+    if roles.learning or not (quantizing or distilling):
+        return roles
+    return _lend(roles, recipe, LENT_SHARE_TO_DISTIL if distilling else LENT_SHARE)
+
+
+def _lend(roles: Roles, recipe: Recipe, share: float) -> Roles:
+    """With no training patients at hand, some held-out ones teach instead, and then do not calibrate."""
+    lent: set[str] = set()
+    needed = positives_needed(recipe.decision.sensitivity)
+    for label, patients in _shuffled_by_label(roles.calibration, recipe.training.seed).items():
+        count = min(round(len(patients) * share), len(patients) - 1)
+        if label == recipe.positive_index and len(patients) >= needed:
+            count = min(count, len(patients) - needed)
+        lent.update(patients[:count])
+    if not lent:
+        raise CasesError(f"{recipe.data.cases} has too few patients to compress the model on. Add more.")
+    say(f"No train split: {len(lent)} held-out patients serve compression, and the rest calibration.")
+    learning = [case for case in roles.calibration if case.patient in lent]
+    return Roles(learning, [case for case in roles.calibration if case.patient not in lent], roles.test)
+
+
+def _shuffled_by_label(cases: Sequence[Case], seed: int) -> dict[int, list[str]]:
+    """A patient with several labels counts under the rarest. Row order plays no part."""
+    frequency = Counter(case.label for case in cases)
+    rarest_last = sorted(cases, key=lambda case: (-frequency[case.label], case.label))
+    groups = defaultdict(list)
+    for patient, label in sorted({case.patient: case.label for case in rarest_last}.items()):
+        groups[label].append(patient)
+    random = np.random.default_rng(seed)
+    return {label: [group[i] for i in random.permutation(len(group))] for label, group in sorted(groups.items())}

@@ -1,0 +1,123 @@
+"""Training an ensemble: one member for each fold of the training patients."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sonoedge.arrays import Floats
+from sonoedge.decision import softmax
+from sonoedge.files import write_text
+from sonoedge_export.cases import Case, cases_of, in_split, write_cases
+from sonoedge_export.console import say
+from sonoedge_export.errors import CasesError, RecipeError
+from sonoedge_export.evaluation.metrics import auc
+from sonoedge_export.networks.build import build_network
+from sonoedge_export.networks.checkpoint import load_weights, read_weights, save_weights
+from sonoedge_export.networks.ensemble import Ensemble
+from sonoedge_export.recipe import Recipe
+from sonoedge_export.regions import Regions, load_regions
+from sonoedge_export.splits import deal, draw_split
+from sonoedge_export.spreadsheet import write_rows
+from sonoedge_export.training.loop import Stopping, best_device, class_weights, fingerprint, fit
+
+LABEL_SMOOTHING = 0.05
+RUN_ID = "run-id"
+
+
+def train_ensemble(recipe: Recipe, folder: Path) -> Path:
+    """Fill `folder` with the checkpoints, the split and a recipe that exports them. Returns that recipe."""
+    cases = cases_of(recipe)
+    if not cases[0].split:
+        cases = draw_split(cases, recipe.training.seed)
+        say(f"The cases have no split, so one was drawn by patient. It is in {folder / 'cases.csv'}.")
+    regions = load_regions(_training_cases(cases, recipe), recipe.view.on_device)
+    settings = recipe.network.model_dump(exclude={"checkpoints", "features", "factory"})
+    _claim(folder, fingerprint(regions, settings, recipe.view, recipe.training, recipe.classes))
+    write_cases(folder / "cases.csv", cases)
+
+    count = recipe.training.folds
+    piles = deal(regions.cases, count, recipe.training.seed)
+    folds = np.array([piles[case.patient] for case in regions.cases])
+    checkpoints = [folder / f"fold{fold}.safetensors" for fold in range(count)]
+    out_of_fold = np.empty((len(folds), len(recipe.classes)))
+    say(f"Training {count} members on {len(folds)} images of {len(piles)} patients, on {best_device().type}.")
+    for fold, checkpoint in enumerate(checkpoints):
+        learning, held_out = (regions.take(np.flatnonzero(rows)) for rows in (folds != fold, folds == fold))
+        member = _member(recipe, fold, learning, held_out, checkpoint)
+        out_of_fold[folds == fold] = softmax(member.score(held_out.tensors))[:, 0]
+    _report(recipe, regions, folds.tolist(), out_of_fold, folder / "out_of_fold.csv")
+
+    network = recipe.network.model_copy(update={"checkpoints": checkpoints})
+    data = recipe.data.model_copy(update={"cases": folder / "cases.csv", "held_out": False})
+    recipe.model_copy(update={"network": network, "data": data}).write(folder / "recipe.toml")
+    return folder / "recipe.toml"
+
+
+def _training_cases(cases: list[Case], recipe: Recipe) -> list[Case]:
+    training = in_split(cases, "train")
+    for label, name in enumerate(recipe.classes):
+        patients = len({case.patient for case in training if case.label == label})
+        if patients < recipe.training.folds:
+            raise CasesError(
+                f"{recipe.data.cases} has {patients} training patients labelled {name!r}, and "
+                f"{recipe.training.folds} folds need one each. Add patients, or lower training.folds."
+            )
+    return training
+
+
+def _claim(folder: Path, run: str) -> None:
+    """Resume only this very run, and overwrite nobody's files."""
+    marker = folder / RUN_ID
+    if marker.exists():
+        if marker.read_text() != run:
+            raise RecipeError(f"{folder} holds a run with other settings or data. Give -o another folder.")
+    elif taken := [path for name in ("cases.csv", "recipe.toml", "fold*") for path in folder.glob(name)]:
+        raise RecipeError(f"Training would overwrite {taken[0]}. Give -o a folder of its own.")
+    else:
+        write_text(marker, run)
+
+
+def _member(recipe: Recipe, fold: int, learning: Regions, held_out: Regions, checkpoint: Path) -> Ensemble:
+    finished = checkpoint.exists()
+    torch.manual_seed(recipe.training.seed * recipe.training.folds + fold)
+    pretrained = recipe.network.pretrained and not finished
+    network = build_network(recipe.network, len(recipe.view.mean), len(recipe.classes), pretrained)
+    member = Ensemble([network], recipe, recipe.network)
+    if finished:
+        say(f"Fold {fold}: already trained")
+        load_weights(network, read_weights(checkpoint), checkpoint)
+        return member
+
+    def loss(levels: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(member.logits(levels)[:, 0], labels, label_smoothing=LABEL_SMOOTHING)
+
+    def held_out_loss() -> float:
+        logits = torch.from_numpy(member.score(held_out.tensors, "Validating"))[:, 0]
+        each = functional.cross_entropy(logits, torch.from_numpy(held_out.labels), reduction="none")
+        return float(each @ class_weights(held_out))
+
+    progress = checkpoint.with_suffix(".progress")
+    stopping = Stopping(held_out_loss, recipe.training.patience)
+    fit(member, loss, learning, recipe.training, f"Fold {fold}", progress, stopping)
+    save_weights(network, checkpoint)
+    progress.unlink()
+    return member
+
+
+def _report(recipe: Recipe, regions: Regions, folds: list[int], probabilities: Floats, path: Path) -> None:
+    write_rows(
+        path,
+        (
+            {"patient": case.patient, "image": case.cells["image"], "label": recipe.classes[case.label]}
+            | {"fold": str(fold)}
+            | {f"p_{name}": f"{share:.6f}" for name, share in zip(recipe.classes, row, strict=True)}
+            for case, fold, row in zip(regions.cases, folds, probabilities, strict=True)
+        ),
+    )
+    pooled = np.stack([probabilities[rows].mean(0) for rows in regions.exams])
+    by_patient = auc(pooled, regions.labels[[rows[0] for rows in regions.exams]], recipe.positive_index)
+    by_image = auc(probabilities, regions.labels, recipe.positive_index)
+    say(f"Out-of-fold AUC: {by_image:.3f} by image, {by_patient:.3f} by patient.")

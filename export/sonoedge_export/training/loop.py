@@ -1,0 +1,150 @@
+"""The one training loop, for members and students. A killed run resumes to the same weights."""
+
+import copy
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sonoedge.files import write_whole
+from sonoedge_export.console import say, track
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.networks.normalise import to_levels
+from sonoedge_export.recipe import Schedule
+from sonoedge_export.regions import Regions
+from sonoedge_export.training.augment import augment
+
+WARM_UP_SHARE = 0.15
+MAX_GRADIENT_NORM = 2.0
+
+Loss = Callable[[Tensor, Tensor], Tensor]  # augmented levels, labels
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Keep the epoch with the lowest `loss()`, and stop once `patience` epochs have not beaten it."""
+
+    loss: Callable[[], float]
+    patience: int
+
+
+@dataclass
+class _State:
+    epoch: int = 0
+    best_epoch: int = 0
+    best_loss: float = math.inf
+    best_weights: dict[str, Any] = field(default_factory=dict)
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def fingerprint(regions: Regions, *settings: object) -> str:
+    """Differs whenever the run would, so that stale work is never resumed."""
+    digest = hashlib.sha256(regions.tensors.data)
+    digest.update(repr(([(case.patient, case.label) for case in regions.cases], settings)).encode())
+    return digest.hexdigest()[:16]
+
+
+def fit(
+    model: nn.Module,
+    loss: Loss,
+    regions: Regions,
+    schedule: Schedule,
+    name: str,
+    progress: Path | None,
+    stopping: Stopping | None = None,
+) -> None:
+    """Train `model` in place, saving to `progress` after each epoch. It ends on the CPU, in eval mode."""
+    model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    state = _State()
+    if progress and progress.exists():
+        saved = torch.load(progress, map_location="cpu", weights_only=True)
+        model.load_state_dict(saved["model"])
+        optimizer.load_state_dict(saved["optimizer"])
+        state = _State(**saved["state"])
+        say(f"{name}: resuming after epoch {state.epoch}")
+
+    patience = stopping.patience if stopping else math.inf
+    while state.epoch < schedule.epochs and state.epoch - state.best_epoch < patience:
+        mean_loss = _run_epoch(model.train(), loss, optimizer, regions, schedule, state.epoch, name)
+        if not math.isfinite(mean_loss):
+            raise RecipeError(f"{name}: the loss became {mean_loss}. Lower the recipe's learning_rate.")
+        state.epoch += 1
+        line = f"{name}, epoch {state.epoch}/{schedule.epochs}: loss {mean_loss:.3f}"
+        if stopping:
+            model.eval()
+            held_out = stopping.loss()
+            line += f", held-out loss {held_out:.3f}"
+            if held_out < state.best_loss:
+                state = _State(state.epoch, state.epoch, held_out, copy.deepcopy(model.state_dict()))
+        if progress:
+            with write_whole(progress) as file:
+                torch.save(
+                    {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "state": vars(state)}, file
+                )
+        say(line)
+    if state.best_weights:
+        model.load_state_dict(state.best_weights)
+    model.eval().to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+
+
+def class_weights(regions: Regions) -> Tensor:
+    """Weights for the images under which the classes are equal, and no much-scanned patient dominates."""
+    images = Counter(case.patient for case in regions.cases)
+    weights = np.array([images[case.patient] ** -0.5 for case in regions.cases])
+    weights /= np.bincount(regions.labels, weights)[regions.labels]
+    return torch.from_numpy(weights / weights.sum()).float()
+
+
+def _run_epoch(
+    model: nn.Module,
+    loss: Loss,
+    optimizer: torch.optim.Optimizer,
+    regions: Regions,
+    schedule: Schedule,
+    epoch: int,
+    name: str,
+) -> float:
+    # Each epoch has its own seed, so that no random state needs saving.
+    torch.manual_seed(int.from_bytes(hashlib.sha256(f"{schedule.seed} {name} {epoch}".encode()).digest()[:7]))
+    device = best_device()
+    tensors, labels = torch.from_numpy(regions.tensors), torch.from_numpy(regions.labels)
+    steps = math.ceil(len(labels) / schedule.batch_size)
+    batches = class_weights(regions).multinomial(steps * schedule.batch_size, replacement=True).view(steps, -1)
+    total = 0.0
+    for step, rows in enumerate(track(batches, f"{name}, epoch {epoch + 1}/{schedule.epochs}")):
+        done = (epoch + (step + 0.5) / steps) / schedule.epochs
+        optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate(done)
+        levels = augment(to_levels(tensors[rows].to(device)), schedule.augmentation, schedule.mirror)
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+            batch_loss = loss(levels, labels[rows].to(device))
+        optimizer.zero_grad()
+        batch_loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
+        optimizer.step()
+        total += batch_loss.item()
+    return total / steps
+
+
+def _rate(done: float) -> float:
+    """A straight warm-up, then a cosine down to nothing."""
+    if done < WARM_UP_SHARE:
+        return done / WARM_UP_SHARE
+    return (1 + math.cos(math.pi * (done - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))) / 2
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where the hardware only emulates it, it is far slower than FP32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
