@@ -27,7 +27,7 @@ def saturation_probe() -> bytes:
         helper.make_tensor_value_info(name, TensorProto.UINT8, [1, CHANNELS, 2, 2]) for name in (INPUT, "mean")
     )
     node = helper.make_node("QLinearConv", [INPUT, *constants], ["mean"])
-    stored = [numpy_helper.from_array(array, name) for name, array in constants.items()]
+    stored = [numpy_helper.from_array(np.asarray(array), name) for name, array in constants.items()]
     graph = helper.make_graph([node], "saturation probe", [image], [mean], stored)
     saved: bytes = helper.make_model(
         graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]

@@ -24,7 +24,8 @@ class Decision:
 
 def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max(-1, keepdims=True), dtype=np.float64)
-    return odds / odds.sum(-1, keepdims=True)
+    odds /= odds.sum(-1, keepdims=True)
+    return odds
 
 
 def calibrate(pooled: Floats, temperature: float, offsets: list[float]) -> Floats:

@@ -57,7 +57,7 @@ def float_share(graph: GraphModule, keep_float: Collection[str]) -> float:
 
 
 def _each(samples: Pixels) -> tuple[Tensor, ...]:
-    return torch.from_numpy(samples).float().split(1)
+    return torch.from_numpy(samples).float().chunk(len(samples))
 
 
 def _is_quantized_layer(node: Any) -> bool:

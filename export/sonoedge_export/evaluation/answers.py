@@ -55,7 +55,7 @@ def _answer(
     calibration: Calibration,
     positive: int | None,
 ) -> Answers:
-    finite = np.isfinite(logits).all((1, 2))
+    finite = np.asarray(np.isfinite(logits).all((1, 2)))
     judged = [kept for rows in groups if (kept := [row for row in rows if finite[row]])]
     decisions = [decide(logits[rows], calibration, positive) for rows in judged]
     firsts = [rows[0] for rows in judged]

@@ -29,8 +29,8 @@ def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(zipped, "w") as archive:
         package = Path(folder, "model.mlpackage")
         model.save(str(package))
-        for file in sorted(path for path in package.rglob("*") if path.is_file()):
+        for file in sorted(package.rglob("*")):
             # Left out: stack traces, with the paths of the machine that converted it.
             if file.name != "executorch_debug_handle_mapping.json":
-                archive.writestr(zipfile.ZipInfo(file.relative_to(package).as_posix()), file.read_bytes())
+                archive.write(file, file.relative_to(package))
     return zipped.getvalue()

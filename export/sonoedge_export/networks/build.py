@@ -5,11 +5,15 @@ import sys
 from pathlib import Path
 
 import timm
+from timm.layers.config import set_fused_attn
 from timm.models import ResNet
 from torch import nn
 
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.recipe import Architecture
+
+# Plain attention converts to every format, and on a CPU it trains faster than the fused kind.
+set_fused_attn(False)
 
 
 def build_network(architecture: Architecture, channels: int, outputs: int, pretrained: bool = False) -> nn.Module:
@@ -49,6 +53,6 @@ def _shorten(network: nn.Module, blocks: list[int]) -> nn.Module:
     for stage in range(4):
         name = f"layer{stage + 1}"
         setattr(network, name, getattr(network, name)[: blocks[stage] if stage < len(blocks) else 0])
-    network.num_features = network.feature_info[len(blocks)]["num_chs"]  # type: ignore[assignment]
+    network.num_features = network.feature_info[len(blocks)]["num_chs"]
     network.reset_classifier(network.num_classes)
     return network

@@ -80,11 +80,11 @@ class _Scene:
 
 
 def _step(distance: Floats, softness: float) -> Floats:
-    return (1 + np.tanh(distance / softness)) / 2
+    return np.asarray((1 + np.tanh(distance / softness)) / 2)
 
 
 def _ridge(distance: Floats, width: float) -> Floats:
-    return 1 / (1 + (distance / width) ** 4)
+    return np.reciprocal(1 + np.square(np.square(distance / width)))
 
 
 def _box_around(lumen: Floats, margin: float) -> Box:

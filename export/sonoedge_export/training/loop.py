@@ -146,5 +146,5 @@ def _rate(done: float) -> float:
 def _has_bfloat16(device: torch.device) -> bool:
     """Where the hardware only emulates it, it is far slower than FP32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -2,13 +2,14 @@
 
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
 from sonoedge.cli import commands
 from sonoedge.errors import Error
 
-OWN_COMMANDS = {"demo": commands.demo, "predict": commands.predict, "inspect": commands.inspect}
+OWN_COMMANDS: list[Callable[..., None]] = [commands.demo, commands.predict, commands.inspect]
 
 
 def main() -> None:
@@ -18,9 +19,10 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for name, command in OWN_COMMANDS.items():
-        app.command(name)(command)
-    if OWN_COMMANDS.keys().isdisjoint(sys.argv[1:2]):  # searching for entry points would slow `predict`
+    for command in OWN_COMMANDS:
+        app.command()(command)
+    # Searching for entry points would slow every `predict`.
+    if not any(command.__name__ in sys.argv[1:2] for command in OWN_COMMANDS):
         from importlib.metadata import entry_points
 
         for entry in entry_points(group="sonoedge.commands"):

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-floor lint
+
+demo: .venv/sdk-installed
+	$(BIN)/sonoedge demo
+
+test: .venv/dev-installed
+	$(BIN)/pytest
+
+# The SDK's core on the oldest numpy and Pillow that a phone has, without asserts or docstrings.
+test-floor: .venv-floor/installed
+	.venv-floor/bin/python -OO -m pytest -q tests/sdk -W "ignore:assertions not in test modules"
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/sdk-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-floor/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-floor
+	.venv-floor/bin/pip install --quiet --editable ".[tflite]" pytest numpy==1.24.4 Pillow==8.2.0
+	touch $@

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from sonoedge.decision import decide
+from sonoedge_export.calibration import TEMPERATURE_RANGE, Clearance, fit_calibration
+from sonoedge_export.errors import CasesError
+from sonoedge_export.recipe import Targets
+
+
+def as_logits(odds):
+    return np.stack([np.zeros(len(odds)), odds], 1)[:, None]
+
+
+def cohort(count, seed=0):
+    """Log odds that are truly calibrated, with their labels."""
+    random = np.random.default_rng(seed)
+    odds = random.normal(-1, 3, count)
+    return odds, (random.random(count) < 1 / (1 + np.exp(-odds))).astype(int)
+
+
+def fit(odds, labels, exams=None, **targets):
+    exams = exams or [[row] for row in range(len(labels))]
+    return fit_calibration(as_logits(odds), np.array(labels), exams, ["well", "ill"], 1, Targets(**targets))
+
+
+def answers(odds, calibration):
+    decisions = [decide(logits[None], calibration, 1) for logits in as_logits(odds)]
+    return np.array([-1 if decision.doubts else decision.top for decision in decisions])
+
+
+@pytest.mark.parametrize(("temperature", "offset"), [(2.0, 0.0), (0.4, 1.0)])
+def test_a_known_distortion_is_recovered(temperature, offset):
+    odds, labels = cohort(6000)
+    calibration = fit((odds - offset) * temperature, labels)
+    assert calibration.temperature_single == pytest.approx(temperature, rel=0.08)
+    assert calibration.offsets[1] - calibration.offsets[0] == pytest.approx(offset, abs=0.12)
+
+
+def test_the_thresholds_keep_their_targets_on_new_patients():
+    calibration = fit(*cohort(5000), accuracy=0.97)
+    odds, labels = cohort(10_000, seed=1)
+    given = answers(odds, calibration)
+    assert 0.01 < (given[labels == 1] == 0).mean() < 0.04
+    assert (given == labels)[given >= 0].mean() == pytest.approx(0.97, abs=0.01)
+
+
+def test_the_number_of_images_does_not_leak_the_label():
+    """The images say nothing, but patients with two are mostly well."""
+    counts = [1] * 180 + [2] * 20 + [1] * 20 + [2] * 180
+    exams = [rows.tolist() for rows in np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])]
+    labels = np.repeat([1] * 200 + [0] * 200, counts)
+    calibration = fit(np.full(len(labels), -1.0), labels, exams)
+    risks = [decide(as_logits([-1.0] * count), calibration, 1).probabilities[1] for count in (1, 2)]
+    assert risks == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("positives", "target", "rank", "missing"), [(32, 0.97, 0, 1), (33, 0.97, 1, 0), (66, 0.97, 2, 0), (9, 0.9, 1, 0)]
+)
+def test_clearance_rank(positives, target, rank, missing):
+    clearance = Clearance(positives, target)
+    assert (clearance.rank, clearance.missing) == (rank, missing)
+
+
+def test_the_lower_bound_of_the_lowest_positive():
+    assert Clearance(41, 0.97).lower_bound == pytest.approx(0.05 ** (1 / 41))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_eight_separable_or_inverted_rows_give_a_bounded_fit_that_clears_nobody(sign):
+    odds, labels = sign * np.array([-9.0, -3, -2, -1, 1, 2, 3, 9]), np.repeat([0, 1], 4)
+    calibration = fit(odds, labels)
+    assert TEMPERATURE_RANGE[0] <= calibration.temperature_single <= TEMPERATURE_RANGE[1] + 1e-9
+    assert (calibration.temperature_single < 1) == (sign > 0)
+    assert 0 not in answers(odds, calibration)
+
+
+def test_swapped_classes_and_a_missing_class_are_refused():
+    odds, labels = cohort(100)
+    with pytest.raises(CasesError, match="order of the network's outputs"):
+        fit(-odds, labels)
+    with pytest.raises(CasesError, match="labelled 'ill'"):
+        fit(odds, labels * 0)

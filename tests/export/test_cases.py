@@ -1,0 +1,70 @@
+import pytest
+
+from sonoedge_export.cases import read_cases, write_cases
+from sonoedge_export.errors import CasesError
+
+CLEAN = 'patient,image,label,split,roi\n007,a/1.png,ba,train,"1,2,30,40"\n7,a/2.png,non_ba,test,full\n'
+
+
+def read(folder, text, **options):
+    (folder / "cases.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_cases(folder / "cases.csv", ["non_ba", "ba"], "gallbladder", **options)
+
+
+def facts(cases):
+    return [(case.patient, case.image.resolve(), case.label, case.split, case.roi) for case in cases]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Export, June\n\n" + CLEAN.replace("\n7", "\n,,,,\n\n7"),
+        CLEAN.replace("patient,image,label", " Patient, IMAGE ,Label").replace(",ba,train", ",BA ,Train"),
+        CLEAN.replace("/", "\\"),
+        "patient;image;label;split;roi\n007;a/1.png;ba;train;1,2,30,40\n7;a/2.png;non_ba;test;FULL\n",
+        "label\tpatient\timage\troi\tsplit\t\nba\t007\ta/1.png\t1 2 30 40\ttrain\nnon_ba\t7\ta/2.png\tfull\ttest",
+    ],
+)
+def test_a_table_as_people_save_it(tmp_path, text):
+    assert facts(read(tmp_path, text)) == [
+        ("007", tmp_path / "a/1.png", 1, "train", (1, 2, 30, 40)),
+        ("7", tmp_path / "a/2.png", 0, "test", "full"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "header row"),
+        ("patient,image,label\n", "no rows"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.replace('"', ""), "row 2 has more cells"),
+        (CLEAN.replace('40"', "40"), "unclosed quote"),
+        (CLEAN.replace("non_ba", "0"), "row 3: the label '0' is not one of: non_ba, ba"),
+        (CLEAN.replace("full", ""), "row 3 has no roi"),
+        (CLEAN + ",a/3.png,ba,test,full", "row 4 has no patient"),
+        (CLEAN + "7,a/3.png,non_ba,train,full", "patient '7' is in both test and train"),
+        (CLEAN + "7,a/3.png,ba,test,full", "patient '7' is labelled both"),
+        (CLEAN + "8,a/2.png,ba,train,full", "also patient '7'"),
+        (CLEAN + "7,a/2.png,non_ba,test,full", "repeats"),
+        (CLEAN + "a,3.png,ba,test,full\nA,4.png,ba,train,full", "only in case"),
+    ],
+)
+def test_a_bad_table_names_the_row_and_cause(tmp_path, text, cause):
+    with pytest.raises(CasesError, match=cause):
+        read(tmp_path, text)
+
+
+def test_labels_may_be_per_image(tmp_path):
+    cases = read(tmp_path, CLEAN + "7,a/3.png,ba,test,full", labels_per_image=True)
+    assert [case.label for case in cases if case.patient == "7"] == [0, 1]
+
+
+def test_a_formula_is_written_as_text_and_read_back(tmp_path):
+    cases = read(tmp_path, CLEAN.replace("007", "=1+1"))
+    write_cases(tmp_path / "run" / "cases.csv", cases)
+    written = (tmp_path / "run" / "cases.csv").read_text()
+    assert "\n'=1+1," in written
+    assert facts(read(tmp_path / "run", written)) == facts(cases)

@@ -1,0 +1,61 @@
+import argparse
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.networks.checkpoint import load_weights, read_weights, save_weights
+
+
+def network(outputs=2):
+    return nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Linear(4, outputs))
+
+
+def loads_whole(source, path):
+    target = network()
+    load_weights(target, read_weights(path), path)
+    return all(map(torch.equal, source.state_dict().values(), target.state_dict().values()))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda weights: weights,
+        lambda weights: {"state_dict": {f"module._orig_mod.{key}": value for key, value in weights.items()}},
+        lambda weights: {"net": weights, "acc": np.float64(0.9), "epoch": 3, "history": np.arange(3.0)},
+        lambda weights: {"model": weights, "optimizer": {"state": {}}, "args": argparse.Namespace(lr=0.1)},
+    ],
+)
+def test_checkpoints_as_training_scripts_save_them(tmp_path, wrap):
+    source = network()
+    torch.save(wrap(source.state_dict()), tmp_path / "best")
+    assert loads_whole(source, tmp_path / "best")
+
+
+def test_safetensors(tmp_path):
+    source = network()
+    save_weights(source, tmp_path / "fold.safetensors")
+    assert loads_whole(source, tmp_path / "fold.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (network(), r"pickled module.*torch\.save\(model\.state_dict\(\)"),
+        (network(3).state_dict(), r"2.weight is \(3, 4\), not \(2, 4\)"),
+        (network()[:2].state_dict(), "lacks 2.weight"),
+        ({"epoch": 3}, "holds epoch"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, contents, cause):
+    torch.save(contents, tmp_path / "best")
+    with pytest.raises(RecipeError, match=cause):
+        loads_whole(network(), tmp_path / "best")
+
+
+def test_a_damaged_checkpoint_is_refused(tmp_path):
+    (tmp_path / "best").write_text("not weights")
+    with pytest.raises(RecipeError, match="damaged"):
+        read_weights(tmp_path / "best")

@@ -1,0 +1,115 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import sonoedge
+from sonoedge.bundle import Bundle
+from sonoedge.decision import softmax
+from sonoedge_export import formats
+from sonoedge_export.cases import cases_of, in_split
+from sonoedge_export.errors import CasesError, GateError
+from sonoedge_export.exporter import export_bundle
+from sonoedge_export.gate import Gate
+from sonoedge_export.networks.ensemble import load_ensemble
+from sonoedge_export.regions import load_regions
+from sonoedge_export.repair import save_through_gate
+from sonoedge_export.splits import assign_roles
+
+
+def regions(recipe, split):
+    return load_regions(in_split(cases_of(recipe), split), recipe.view.on_device)
+
+
+def members(model, cases):
+    return np.array([model.predict(case.image, case.roi).members for case in cases])
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_the_sdk_decides_as_pytorch_does_on_unseen_patients(exported, trained, backend):
+    test = regions(trained, "test")
+    wanted = softmax(load_ensemble(trained).score(test.tensors))
+    assert np.abs(members(sonoedge.load(exported, backend), test.cases) - wanted).mean() < 0.01
+
+
+def test_the_card_holds_what_evaluate_measures(exported, trained, command, tmp_path):
+    run = command("evaluate", trained.data.cases, "--model", exported, "--json", "--report", tmp_path / "report.html")
+    measured, card = json.loads(run.stdout), Bundle.read(exported).card
+    assert (measured["split"], measured["patient"]["count"]) == ("test", 40)
+    auc = "{value:.3f} ({low:.3f} to {high:.3f})".format(**measured["patient"]["metrics"]["auc"])
+    page = (tmp_path / "report.html").read_text()
+    assert auc in card
+    assert auc in page
+    assert "tiny &lt;b&gt;" in page
+    assert r"tiny \<b\>" in card
+    assert [source[:18] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/svg+xml"] * 4
+
+
+def test_a_compact_student_keeps_a_head_for_each_member(trained, tmp_path):
+    test = regions(trained, "test")
+    bundle = export_bundle(trained, ["onnx"], "int8", compact=True, work=tmp_path)
+    given = members(sonoedge.Model(bundle), test.cases)[..., 1]
+    wanted = softmax(load_ensemble(trained).score(test.tensors))[..., 1]
+    assert np.abs(given.mean(1) - wanted.mean(1)).mean() < 0.1
+    departures = [(each - each.mean(1, keepdims=True)).ravel() for each in (given, wanted)]
+    assert np.corrcoef(departures)[0, 1] > 0.3
+    assert export_bundle(trained, ["onnx"], "int8", compact=True, work=tmp_path).graphs == bundle.graphs
+
+
+def test_a_student_that_learnt_nothing_is_refused(trained, changed):
+    with pytest.raises(GateError, match="student lost"):
+        export_bundle(changed(trained, compact={"epochs": 1, "learning_rate": 1e-9}), ["onnx"], "int8", compact=True)
+
+
+def test_a_network_that_int8_ruins_is_repaired(trained):
+    ensemble = load_ensemble(trained)
+    for member in ensemble.members:
+        # The same function, but one channel is now so large that it leaves the others no levels.
+        norm, following = member.network[1], member.network[3]
+        norm.weight[0] *= 1000
+        norm.bias[0] *= 1000
+        following.weight[:, 0] /= 1000
+    gate = Gate(ensemble, regions(trained, "calibration"), trained)
+    verdict = save_through_gate(gate, ["onnx", "tflite", "coreml"], "int8", regions(trained, "train").tensors[:64])
+    assert "layers stay in float" in verdict.repair
+    assert [file.fidelity.drift < 0.01 for file in verdict.files] == [True] * 3
+
+
+def test_a_converter_that_succeeds_with_wrong_numbers_is_caught(trained, monkeypatch):
+    convert = formats.convert
+
+    def careless(name, graph, image, precision):
+        with torch.no_grad():
+            list(graph.parameters())[-1][0] += 1
+        return convert(name, graph, image, precision)
+
+    monkeypatch.setattr(formats, "convert", careless)
+    with pytest.raises(GateError, match="onnx: drift"):
+        export_bundle(trained, ["onnx"], "fp32")
+
+
+def test_a_refused_export_leaves_the_old_bundle(trained, changed, command, tmp_path):
+    changed(trained, gate={"drift": 0.0}).write(tmp_path / "strict.toml")
+    (tmp_path / "model.sono").write_bytes(b"old")
+    run = command("export", "strict.toml", "-o", "model.sono", "--formats", "onnx", "--precision", "fp16", cwd=tmp_path)
+    assert (run.returncode, "FAIL" in run.stdout) == (1, True)
+    assert run.stderr.splitlines()[-1].startswith("error: Nothing was written")
+    assert (tmp_path / "model.sono").read_bytes() == b"old"
+
+
+def test_too_few_positives_give_no_confident_negatives(trained, changed):
+    bundle = export_bundle(changed(trained, decision={"sensitivity": 0.97}), ["onnx"], "fp32")
+    assert bundle.manifest.calibration.clear_below == 0
+    assert "needs 13 more calibration positives" in bundle.card
+
+
+def test_export_must_be_told_who_was_held_out(trained, changed):
+    unsplit = [replace(case, split="") for case in cases_of(trained)]
+    with pytest.raises(CasesError, match="held_out = true"):
+        assign_roles(unsplit, trained, quantizing=True, distilling=False)
+    roles = assign_roles(unsplit, changed(trained, data={"held_out": True}), quantizing=True, distilling=False)
+    learning, calibration = ({case.patient for case in cases} for cases in (roles.learning, roles.calibration))
+    assert (len(learning), len(calibration), learning & calibration) == (56, 224, set())

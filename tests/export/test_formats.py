@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from torch import nn
+
+from sonoedge.decision import softmax
+from sonoedge.manifest import View
+from sonoedge_export import formats
+from sonoedge_export.compress.layers import trace
+from sonoedge_export.compress.quantize import quantize
+from sonoedge_export.known_answers import known_images
+from sonoedge_export.networks.build import build_network
+from sonoedge_export.networks.ensemble import Ensemble
+from sonoedge_export.networks.normalise import to_levels
+from sonoedge_export.recipe import Architecture, Recipe
+
+RECIPE = Recipe.model_validate(
+    {
+        "name": "colour",
+        "classes": ["a", "b"],
+        "network": {"timm": "unused", "enlarge": [64, 80]},
+        "views": {"organ": {"size": [48, 40], "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.25, 0.3]}},
+        "data": {"cases": "unused"},
+    }
+)
+IMAGES = (known_images(View(48, 40, 3)) * [1, 0.8, 0.6]).astype(np.uint8)
+
+
+class Assorted(nn.Module):
+    """What other people's networks hold: gates, branches, depthwise layers, a flattened map, a softmax."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(nn.Conv2d(3, 8, 3, 2), nn.ReLU6(), nn.MaxPool2d(3, 2, ceil_mode=True))
+        self.left = nn.Sequential(nn.Conv2d(8, 8, 3, padding=1, groups=8), nn.Hardswish())
+        self.middle, self.right = nn.Conv2d(8, 8, 1), nn.Conv2d(8, 8, 3, padding=1)
+        self.gate = timm.layers.SEModule(16, rd_channels=4)
+        self.last = nn.Conv2d(16, 8, 3, 4)
+        self.head = nn.Sequential(nn.Flatten(), nn.Linear(160, 16), nn.ReLU(), nn.Dropout(), nn.Linear(16, 2))
+
+    def forward(self, images):
+        stem = self.stem(images)
+        joined = torch.cat([self.middle(self.left(stem)), 3 * self.right(stem)], 1)
+        return self.head(self.last(self.gate(joined))).mul(8).softmax(1)
+
+
+class Constant(nn.Module):
+    def __init__(self, logits, ending):
+        super().__init__()
+        self.linear, self.ending = nn.Linear(3, len(logits)), ending
+        self.linear.weight.data.zero_()
+        self.linear.bias.data = torch.tensor(logits)
+
+    def forward(self, images):
+        return self.ending(self.linear(images.mean((2, 3))))
+
+
+def ensemble_of(*networks):
+    ensemble = Ensemble(networks, RECIPE, RECIPE.network).requires_grad_(False)
+    ensemble.fit_heatmaps(IMAGES)
+    return ensemble
+
+
+def resnet():
+    return build_network(Architecture(timm="resnet18", blocks=[1, 1], options={"zero_init_last": False}), 3, 2)
+
+
+def run_saved(ensemble, name, precision):
+    image = torch.from_numpy(IMAGES[:1]).float()
+    graph = trace(ensemble, image)
+    saved = formats.convert(name, quantize(graph, IMAGES) if precision == "int8" else graph, image, precision)
+    runner = formats.start(name, saved)
+    return saved, *map(np.concatenate, zip(*(runner(image[None]) for image in IMAGES), strict=True))
+
+
+@pytest.mark.parametrize("name", formats.FILES)
+@pytest.mark.parametrize(("precision", "tolerance", "width"), [("fp32", 1e-4, 4), ("fp16", 0.01, 2), ("int8", 0.05, 1)])
+def test_a_saved_file_gives_pytorchs_numbers_at_its_precisions_size(name, precision, tolerance, width):
+    torch.manual_seed(0)
+    ensemble = ensemble_of(resnet(), resnet())
+    saved, logits, heatmaps = run_saved(ensemble, name, precision)
+    for given, wanted in ((logits, ensemble.score(IMAGES)), (heatmaps, ensemble.heatmaps(IMAGES))):
+        assert np.abs(given - wanted).max() < 2 * tolerance * np.abs(wanted).max()
+    assert len(saved) == pytest.approx(width * sum(map(torch.numel, ensemble.parameters())), rel=0.2)
+    assert b"site-packages" not in saved
+    assert b"/sonoedge_export" not in saved
+
+
+@pytest.mark.parametrize("name", formats.FILES)
+def test_assorted_layers_survive_int8(name):
+    torch.manual_seed(0)
+    ensemble = ensemble_of(Assorted())
+    wanted = ensemble.members[0].network(ensemble.normalise(to_levels(torch.from_numpy(IMAGES)))).numpy()
+    assert softmax(run_saved(ensemble, name, "int8")[1][:, 0]) == pytest.approx(wanted, abs=0.01)
+
+
+@pytest.mark.parametrize("name", formats.FILES)
+def test_every_ending_gives_the_same_probability(name):
+    ensemble = ensemble_of(
+        Constant([2.0, 0.0], nn.Identity()),
+        Constant([2.0, 0.0], nn.Softmax(1)),
+        Constant([2.0, 0.0], nn.LogSoftmax(1)),
+        Constant([-2.0], nn.Identity()),
+        Constant([-2.0], lambda logit: logit.sigmoid().squeeze(1)),
+    )
+    assert softmax(run_saved(ensemble, name, "fp32")[1])[..., 0] == pytest.approx(0.881, abs=5e-4)
+
+
+def test_the_heatmap_is_autograds_grad_cam():
+    network = resnet()
+    ensemble = ensemble_of(network)
+    images = IMAGES[:, ::-1].copy()
+    features = network.forward_features(ensemble.normalise(to_levels(torch.from_numpy(images)))).requires_grad_()
+    (gradient,) = torch.autograd.grad(network.forward_head(features)[:, 1].sum(), features)
+    wanted = (gradient.sum((2, 3), keepdim=True) * features).sum(1).detach().numpy()
+    assert ensemble.heatmaps(images)[:, 1] == pytest.approx(wanted, abs=1e-4)

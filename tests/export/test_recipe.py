@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import pytest
+
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.recipe import Recipe
+
+LEAST = """
+name = "my-ensemble"
+classes = ["non_ba", "ba"]
+positive = "ba"
+[network]
+factory = "nets.py:build"
+checkpoints = ['weights\\fold0.pt']
+[views.gallbladder]
+size = [112, 96]
+resize = "stretch"
+mean = [0.45, 0.45, 0.45]
+std = [0.225, 0.225, 0.225]
+[data]
+cases = "cases.csv"
+"""
+
+
+def test_paths_follow_the_recipe_wherever_it_is_written(tmp_path):
+    (tmp_path / "recipe.toml").write_text("\ufeff" + LEAST, encoding="utf-8")
+    recipe = Recipe.read(tmp_path / "recipe.toml")
+    assert recipe.network.checkpoints == [tmp_path / "weights/fold0.pt"]
+    recipe.write(tmp_path / "run/recipe.toml")
+    assert str(tmp_path) not in (tmp_path / "run/recipe.toml").read_text()
+    assert Recipe.read(tmp_path / "run/recipe.toml") == recipe
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("positive", "postive", "postive is not a setting"),
+        ('positive = "ba"', 'positive = "BA"', "'BA' is not one of the classes"),
+        ('cases = "cases.csv"', "", "data.cases is missing"),
+        ("[0.225, 0.225, 0.225]", "[0.225]", "one number each"),
+        ("factory", 'timm = "resnet18"\nfactory', "either timm"),
+        ("[112, 96]", "[112, 96", "not valid TOML"),
+    ],
+)
+def test_a_bad_recipe_names_the_setting(tmp_path, old, new, cause):
+    (tmp_path / "recipe.toml").write_text(LEAST.replace(old, new))
+    with pytest.raises(RecipeError, match=cause):
+        Recipe.read(tmp_path / "recipe.toml")
+
+
+@pytest.mark.parametrize("name", ["biliary_atresia", "phantom"])
+def test_the_reference_recipes_are_valid(name):
+    recipe = Recipe.read(Path(__file__).parents[2] / "calibration_data" / name / "recipe.toml")
+    assert recipe.training.folds == 5

@@ -1,0 +1,64 @@
+import csv
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+from sonoedge_export.cases import cases_of
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.recipe import Recipe, Schedule
+from sonoedge_export.regions import load_regions
+from sonoedge_export.training.folds import train_ensemble
+from sonoedge_export.training.loop import Stopping, class_weights, fit
+
+
+def test_folds_hold_whole_training_patients_and_the_members_learn(lab, trained):
+    rows = list(csv.DictReader((lab / "run/out_of_fold.csv").read_text().splitlines()))
+    patients = {row["patient"] for row in rows}
+    assert len({(row["patient"], row["fold"]) for row in rows}) == len(patients)
+    assert patients == {case.patient for case in cases_of(trained) if case.split == "train"}
+    assert {case.split for case in cases_of(trained)} == {"train", "calibration", "test"}
+    assert roc_auc_score([row["label"] == "shrunken" for row in rows], [float(row["p_shrunken"]) for row in rows]) > 0.8
+
+
+def test_a_killed_run_resumes_to_the_same_weights(lab, trained, command):
+    arguments = ["train", str(lab / "recipe.toml"), "-o", str(lab / "killed")]
+    with subprocess.Popen([sys.executable, "-m", "sonoedge", *arguments], stderr=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stderr if line.startswith("Fold 1, epoch 2/"))
+        run.send_signal(signal.SIGKILL)
+    assert not (lab / "killed/recipe.toml").exists()
+    assert "Fold 1: resuming" in command(*arguments).stderr
+    for checkpoint in trained.network.checkpoints:
+        assert (lab / "killed" / checkpoint.name).read_bytes() == checkpoint.read_bytes()
+    assert {path.name for path in (lab / "killed").iterdir()} >= {"recipe.toml", "cases.csv", "out_of_fold.csv"}
+    assert not [*(lab / "killed").glob("*.progress"), *(lab / "killed").glob(".*")]
+
+
+def test_another_run_or_the_users_files_are_never_overwritten(lab, trained, changed):
+    recipe = Recipe.read(lab / "recipe.toml")
+    with pytest.raises(RecipeError, match="other settings"):
+        train_ensemble(changed(recipe, training={"seed": 1}), lab / "run")
+    with pytest.raises(RecipeError, match="would overwrite"):
+        train_ensemble(recipe, lab)
+
+
+def test_early_stopping_returns_the_best_epoch(trained):
+    regions = load_regions(cases_of(trained)[:4], trained.view.on_device)
+    model, losses, seen = torch.nn.Linear(32, 1), iter([3, 1, 2, 2, 0]), []
+
+    def held_out_loss():
+        seen.append(model.weight.clone())
+        return next(losses)
+
+    fit(model, lambda levels, _: model(levels).sum(), regions, Schedule(), "Test", None, Stopping(held_out_loss, 2))
+    assert [torch.equal(model.weight, weight) for weight in seen] == [False, True, False, False]
+
+
+def test_class_weights_even_out_a_rare_class(trained):
+    cases = cases_of(trained)[:60]
+    rare = [case for case in cases if case.label == 0] + [case for case in cases if case.label == 1][:3]
+    regions = load_regions(rare, trained.view.on_device)
+    assert class_weights(regions)[regions.labels == 1].sum() == pytest.approx(0.5)

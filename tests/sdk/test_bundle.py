@@ -1,0 +1,113 @@
+import json
+import sys
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import sonoedge
+from sonoedge import BackendError, BundleError
+from sonoedge import bundle as bundle_module
+from sonoedge.backends import coreml
+from sonoedge.bundle import EMBEDDED, Bundle
+from sonoedge.files import write_whole
+
+
+def edited_manifest(**changes):
+    return lambda parts: {"manifest.json": json.dumps({**json.loads(parts["manifest.json"]), **changes})}
+
+
+def with_wrong_answers(bundle, backend):
+    graph = bundle.manifest.graphs[backend]
+    wrong = replace(graph, known_logits=np.add(graph.known_logits, 1.5 * graph.tolerance).tolist())
+    return replace(bundle, manifest=replace(bundle.manifest, graphs={**bundle.manifest.graphs, backend: wrong}))
+
+
+def test_the_embedded_model_is_int8_and_small_in_every_format(bundle):
+    assert {name: graph.precision for name, graph in bundle.manifest.graphs.items()} == dict.fromkeys(
+        ["onnx", "tflite", "coreml"], "int8"
+    )
+    assert max(map(len, bundle.graphs.values())) <= 4_000_000
+
+
+def test_a_bundle_survives_writing(bundle, tmp_path):
+    bundle.write(tmp_path / "copy.sono")
+    assert (tmp_path / "copy.sono").read_bytes() == EMBEDDED.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda parts: {"model.tflite": parts["model.tflite"] + b"\0"}, "model.tflite was altered"),
+        (edited_manifest(classes=["ba", "non_ba"]), "manifest.json was altered"),
+        (edited_manifest(format_version=99), "version 99.*Upgrade"),
+        (edited_manifest(members="five"), "members cannot be 'five'"),
+        (edited_manifest(positive="cat"), "positive class"),
+        (lambda parts: {"manifest.json": "{"}, "manifest is invalid"),
+        (lambda parts: {"../evil": ""}, "outside the bundle"),
+        (lambda parts: {"C:\\evil": ""}, "outside the bundle"),
+    ],
+)
+def test_a_changed_bundle_is_refused(tmp_path, change, cause):
+    with zipfile.ZipFile(EMBEDDED) as original, zipfile.ZipFile(tmp_path / "changed.sono", "w") as changed:
+        parts = {name: original.read(name) for name in original.namelist()}
+        for name, data in {**parts, **change(parts)}.items():
+            changed.writestr(name, data)
+    with pytest.raises(BundleError, match=cause):
+        sonoedge.load(tmp_path / "changed.sono")
+
+
+@pytest.mark.parametrize("length", [0, 100, -100])
+def test_a_truncated_bundle_is_refused(tmp_path, length):
+    (tmp_path / "cut.sono").write_bytes(EMBEDDED.read_bytes()[:length])
+    with pytest.raises(BundleError, match="damaged"):
+        sonoedge.load(tmp_path / "cut.sono")
+
+
+def test_a_bundle_over_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(bundle_module, "MAX_BYTES", 1000)
+    with pytest.raises(BundleError, match="limit"):
+        Bundle.read(EMBEDDED)
+
+
+def test_a_runtime_with_wrong_answers_is_refused_and_the_next_is_used(bundle):
+    wrong = with_wrong_answers(bundle, "onnx")
+    with pytest.raises(BackendError, match="known answers wrong"):
+        sonoedge.Model(wrong, "onnx")
+    assert sonoedge.Model(wrong).backend == "tflite"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"backend": "cuda"}, "onnx, tflite, coreml"), ({"threads": 0}, "whole number")]
+)
+def test_bad_options(options, cause):
+    with pytest.raises(BackendError, match=cause):
+        sonoedge.load(**options)
+
+
+def test_core_ml_needs_a_mac(monkeypatch):
+    monkeypatch.setattr(coreml, "available", lambda: False)
+    with pytest.raises(BackendError, match="macOS"):
+        sonoedge.load(backend="coreml")
+
+
+def test_a_missing_runtime_names_its_extra(monkeypatch):
+    monkeypatch.delitem(sys.modules, "sonoedge.backends.tflite", raising=False)
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+    with pytest.raises(BackendError, match=r'pip install "\.\[tflite\]"'):
+        sonoedge.load(backend="tflite")
+
+
+def test_an_interrupted_write_keeps_the_old_file(tmp_path):
+    path = tmp_path / "model.sono"
+    path.write_bytes(b"old")
+
+    def interrupted():
+        with write_whole(path) as file:
+            file.write(b"new")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("model.sono", b"old")]

@@ -1,0 +1,96 @@
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import sonoedge
+from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+
+BLANK = np.full((80, 80), 90, np.uint8)
+
+
+def test_a_box_gives_what_its_crop_gives(model, region):
+    boxed = model.predict(SAMPLE, roi=SAMPLE_BOX)
+    assert boxed.probabilities == model.predict(region, roi="full").probabilities
+    assert boxed.probabilities == model.predict({"gallbladder": SAMPLE}, {"gallbladder": SAMPLE_BOX}).probabilities
+    assert sum(boxed.probabilities.values()) == pytest.approx(1)
+    assert np.shape(boxed.members) == (5, 2)
+    assert json.loads(json.dumps(boxed.to_dict()))["images"][0]["box"] == list(SAMPLE_BOX)
+
+
+def test_the_heatmap_covers_the_crop(model, region):
+    (image,) = model.predict(region, roi="full").images
+    assert image.heatmap.shape == (region.height, region.width)
+    assert 0 <= image.heatmap.min() < 0.9 < image.heatmap.max() <= 1
+
+
+def test_each_image_may_have_its_own_box(model, region):
+    both = model.predict([SAMPLE, region.rotate(180)], roi=[SAMPLE_BOX, "full"])
+    alone = [model.predict(image, roi="full").members for image in (region, region.rotate(180))]
+    assert both.members == pytest.approx(np.mean(alone, 0))
+
+
+@pytest.mark.parametrize(
+    ("logits", "outcome", "label", "codes"),
+    [
+        ([0, 50], "confident", "ba", []),
+        ([5, 0], "confident", "non_ba", []),
+        ([2, 0], "uncertain", None, ["cannot_rule_out"]),
+        ([np.nan, 0], "unusable", None, ["invalid_output"]),
+        ([np.inf, 0], "unusable", None, ["invalid_output"]),
+    ],
+)
+def test_outcomes(scripted, region, logits, outcome, label, codes):
+    result = scripted(logits).predict(region, roi="full")
+    assert (result.outcome, result.label, [reason.code for reason in result.reasons]) == (outcome, label, codes)
+    assert result.advice
+
+
+@pytest.mark.parametrize(("image", "roi", "code"), [(BLANK, "full", "blank"), (SAMPLE, (200, 200, 9, 90), "too_small")])
+def test_an_empty_region_is_unusable(model, image, roi, code):
+    result = model.predict(image, roi)
+    assert (result.outcome, result.reasons[0].code) == ("unusable", code)
+    assert result.probabilities is result.uncertainty is result.members is result.images[0].heatmap is None
+
+
+def test_an_unusable_image_is_left_out_and_named(model, region):
+    result = model.predict([BLANK, region], roi="full")
+    assert result.probabilities == model.predict(region, roi="full").probabilities
+    assert [(image.name, len(image.reasons)) for image in result.images] == [("image 1", 1), ("image 2", 0)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((SAMPLE,), "needs a box around the gallbladder"),
+        (([], "full"), "No image"),
+        (([SAMPLE] * 3, [SAMPLE_BOX] * 2), "2 boxes for 3 images"),
+        (({"cord": SAMPLE}, "full"), "Its views: gallbladder"),
+        ((SAMPLE, "full", {"ggt": 93}), "no clinical values"),
+    ],
+)
+def test_a_wrong_call_says_what_to_do(model, arguments, cause):
+    with pytest.raises(sonoedge.InputError, match=cause):
+        model.predict(*arguments)
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_threads_may_share_a_model(backend, region):
+    model = sonoedge.load(backend=backend, threads=1)
+    views = [region.rotate(angle) for angle in range(0, 360, 15)]
+
+    def predict(view):
+        return model.predict(view, "full").members
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(predict, views)) == list(map(predict, views))
+
+
+def test_predicting_loads_nothing_heavy():
+    script = f"import sys, sonoedge; sonoedge.load().predict({str(SAMPLE)!r}, 'full'); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "onnxruntime" in loaded
+    assert not loaded & {"torch", "cv2", "kivy", "scipy", "pydantic", "typer", "rich"}
