@@ -138,7 +138,7 @@ class Gate:
             "outcomes changed": (fidelity.outcomes_changed, limits.outcomes_changed),
             "AUC lost": (self.auc - fidelity.auc, limits.auc_lost),
         }
-        return [f"{name} {value:.2g} is over {limit:g}" for name, (value, limit) in measures.items() if value > limit]
+        return [f"{name} {value:.4g} is over {limit:g}" for name, (value, limit) in measures.items() if value > limit]
 
     def _heatmaps_agree(self, runner: Runner) -> bool:
         images = self.regions.tensors[:HEATMAP_IMAGES]

@@ -88,6 +88,7 @@ class Training(Schedule):
 class Compact(Architecture, Schedule):
     epochs: PositiveInt = 12
     learning_rate: PositiveFloat = 2e-3
+    blend: Share = 0.0
 
     @model_validator(mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from torch.fx import GraphModule
 from sonoedge.arrays import Pixels
 from sonoedge_export import formats
 from sonoedge_export.compress.layers import trace
-from sonoedge_export.compress.quantize import float_share, quantize, rank_layers
+from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.console import say
 from sonoedge_export.errors import GateError
 from sonoedge_export.gate import Gate, Verdict
@@ -44,10 +44,11 @@ def _candidates(graph: GraphModule, samples: Pixels | None) -> Iterator[tuple[Gr
         yield graph, ""
         return
     say(f"Quantizing on {len(samples)} images")
-    yield quantize(graph, samples), ""
-    ranked = rank_layers(graph, samples)
+    quantization = Quantization(graph, samples)
+    yield quantization.build(), ""
+    ranked = quantization.rank_layers()
     for count in sorted({math.ceil(share * len(ranked)) for share in FLOAT_LAYER_SHARES} - {len(ranked)}):
-        share = float_share(graph, ranked[:count])
+        share = quantization.float_share(ranked[:count])
         kept = f"{count} of {len(ranked)} layers stay in float, with {share:.1%} of the weights."
         say(f"Repairing: {kept}")
-        yield quantize(graph, samples, ranked[:count]), f"Repaired: {kept}"
+        yield quantization.build(ranked[:count]), f"Repaired: {kept}"

@@ -8,7 +8,8 @@ from sonoedge.decision import softmax
 from sonoedge.manifest import View
 from sonoedge_export import formats
 from sonoedge_export.compress.layers import trace
-from sonoedge_export.compress.quantize import quantize
+from sonoedge_export.compress.quantize import Quantization
+from sonoedge_export.compress.rounding import round_weights
 from sonoedge_export.known_answers import known_images
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.ensemble import Ensemble
@@ -69,7 +70,9 @@ def resnet():
 def run_saved(ensemble, name, precision):
     image = torch.from_numpy(IMAGES[:1]).float()
     graph = trace(ensemble, image)
-    saved = formats.convert(name, quantize(graph, IMAGES) if precision == "int8" else graph, image, precision)
+    saved = formats.convert(
+        name, Quantization(graph, IMAGES).build() if precision == "int8" else graph, image, precision
+    )
     runner = formats.start(name, saved)
     return saved, *map(np.concatenate, zip(*(runner(image[None]) for image in IMAGES), strict=True))
 
@@ -115,3 +118,21 @@ def test_the_heatmap_is_autograds_grad_cam():
     (gradient,) = torch.autograd.grad(network.forward_head(features)[:, 1].sum(), features)
     wanted = (gradient.sum((2, 3), keepdim=True) * features).sum(1).detach().numpy()
     assert ensemble.heatmaps(images)[:, 1] == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize("groups", [1, 4])
+def test_rounding_moves_a_layers_output_far_less_than_nearest_rounding(groups):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(128, 8, 3, padding=1, groups=groups), nn.Conv2d(8, 2, 1)).requires_grad_(False)
+    *samples, unseen = (torch.rand(41, 1, 1, 12, 12) + 0.05 * torch.randn(41, 1, 128, 12, 12)).unbind()
+    rounded = round_weights(trace(network, unseen), samples)["0.weight"]
+    weight = network[0].weight
+    scale = weight.abs().amax((1, 2, 3), keepdim=True) / 127
+
+    def error(weight, bias):
+        return (nn.functional.conv2d(unseen, weight, bias, padding=1, groups=groups) - network[0](unseen)).norm()
+
+    assert torch.allclose(rounded["0.weight"] / scale, (rounded["0.weight"] / scale).round(), atol=1e-3)
+    assert error(rounded["0.weight"], rounded["0.bias"]) < 0.4 * error(
+        (weight / scale).round() * scale, network[0].bias
+    )

@@ -27,6 +27,7 @@ def distil(teachers: Ensemble, regions: Regions, recipe: Recipe, work: Path | No
     student = Ensemble([network], recipe, settings, heads)
 
     def loss(levels: Tensor, labels: Tensor) -> Tensor:
+        levels, labels = _blend(levels, functional.one_hot(labels, len(recipe.classes)).float(), settings.blend)
         # Each image goes to one teacher only. Views stay fresh, at a fifth of the cost of asking five.
         asked = (torch.arange(len(levels)) + torch.randint(heads, ())) % heads
         logits = student.logits(levels).float()
@@ -47,6 +48,12 @@ def distil(teachers: Ensemble, regions: Regions, recipe: Recipe, work: Path | No
     fit(student, loss, regions, settings, "Student", work and work / f"student-{run}.progress")
     teachers.cpu()
     return student.requires_grad_(False)
+
+
+def _blend(levels: Tensor, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Mixup: a teacher's answer on a blend of two patients shows the student what lies between them."""
+    amount = torch.rand_like(labels[:, :1]) / 2 * (torch.rand_like(labels[:, :1]) < share)
+    return levels.lerp(levels.roll(1, 0), amount[..., None, None]), labels.lerp(labels.roll(1, 0), amount)
 
 
 def _digest(recipe: Recipe) -> list[str]:

@@ -1,7 +1,9 @@
 """The convolutions and linear layers of a traced graph."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +21,12 @@ class Layer:
     @property
     def name(self) -> str:
         return str(self.weight.target)
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """By name, with the defaults filled in."""
+        named: Any = self.node.normalized_arguments(nn.Module(), normalize_to_only_use_kwargs=True)
+        return dict(named.kwargs)
 
 
 def trace(module: nn.Module, image: Tensor) -> GraphModule:
@@ -38,6 +46,6 @@ def find_layers(graph: GraphModule) -> list[Layer]:
     return layers[::-1]
 
 
-def stored(graph: GraphModule, node: Node) -> Tensor:
-    tensor: Tensor = attrgetter(str(node.target))(graph)
+def stored(graph: GraphModule, name: str) -> Tensor:
+    tensor: Tensor = attrgetter(name)(graph)
     return tensor

@@ -1,0 +1,105 @@
+"""Rounding weights so that each layer's output moves least, rather than each weight.
+
+A layer's inputs are correlated, so the weights not yet rounded can make up for those that are
+(Frantar et al., GPTQ, 2023). What is left of the mean error goes into the bias.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule, Interpreter, Node
+from torch.nn import functional
+
+from sonoedge_export.compress.annotate import TINY_SCALE, WEIGHT
+from sonoedge_export.compress.layers import Layer, find_layers, stored
+from sonoedge_export.console import track
+
+MAX_BLOCK = 576  # weights make up for each other within blocks, which bounds time and memory
+POSITIONS_PER_IMAGE = 32
+DAMPING = 0.02
+
+Replacements = dict[str, Tensor]  # by the stored tensor's name
+
+
+@torch.no_grad()
+def round_weights(graph: GraphModule, images: Iterable[Tensor]) -> dict[str, Replacements]:
+    """For each layer by name, its weights on the INT8 grid and its corrected bias."""
+    inputs = {layer.node: _Inputs(layer, stored(graph, layer.name)) for layer in find_layers(graph)}
+    watcher = _Watcher(graph, inputs)
+    for image in track(images, "Measuring the layers' inputs"):
+        watcher.run(image)
+    return {seen.layer.name: _round_layer(graph, seen) for seen in track(inputs.values(), "Rounding weights")}
+
+
+class _Inputs:
+    """The mean of the patches that a layer's weights meet, and their products within each block."""
+
+    def __init__(self, layer: Layer, weight: Tensor) -> None:
+        self.layer, self.kernel = layer, weight.shape[2:]
+        self.groups = layer.arguments.get("groups", 1)
+        width = weight[0].numel()
+        self.block = max(size for size in range(1, MAX_BLOCK + 1) if width % size == 0)
+        self.total, self.count = torch.zeros(self.groups * width), 0
+        self.products = torch.zeros(len(self.total) // self.block, self.block, self.block)
+        self.random = torch.Generator().manual_seed(0)
+
+    def add(self, values: Tensor) -> None:
+        patches = self._patches(values)
+        self.total += patches.sum(1)
+        self.count += patches.shape[1]
+        some = patches[:, torch.randperm(patches.shape[1], generator=self.random)[:POSITIONS_PER_IMAGE]]
+        blocks = some.view(len(self.products), self.block, -1)
+        self.products.baddbmm_(blocks, blocks.mT)
+
+    def _patches(self, values: Tensor) -> Tensor:
+        """[input, position]"""
+        if not self.kernel:
+            return values.reshape(-1, values.shape[-1]).T
+        stride, padding, dilation = (self.layer.arguments[name] for name in ("stride", "padding", "dilation"))
+        if isinstance(padding, str):
+            padding = [gap * (size // 2) * (padding == "same") for size, gap in zip(self.kernel, dilation, strict=True)]
+        return functional.unfold(values, tuple(self.kernel), dilation, padding, stride).transpose(0, 1).flatten(1)
+
+
+class _Watcher(Interpreter):
+    def __init__(self, graph: GraphModule, inputs: dict[Node, _Inputs]) -> None:
+        super().__init__(graph)
+        self.inputs = inputs
+
+    def run_node(self, node: Any) -> Any:
+        if node in self.inputs:
+            self.inputs[node].add(self.env[node.args[0]])
+        return super().run_node(node)
+
+
+def _round_layer(graph: GraphModule, inputs: _Inputs) -> Replacements:
+    layer = inputs.layer
+    weight = stored(graph, layer.name)
+    rows = weight.reshape(inputs.groups, len(weight) // inputs.groups, -1)
+    scale = (rows.abs().amax(2, keepdim=True) / WEIGHT.quant_max).clamp(min=TINY_SCALE)
+    blocks = (rows / scale).mT.reshape(len(inputs.products), inputs.block, -1)
+    rounded = _round_in_turn(blocks, inputs.products).view(rows.mT.shape).mT * scale
+    replacements = {layer.name: rounded.reshape(weight.shape)}
+    bias = layer.arguments["bias"]
+    if bias is not None and bias.op == "get_attr" and len(bias.users) == 1:
+        shift = (rounded - rows) @ (inputs.total / inputs.count).view(inputs.groups, -1, 1)
+        replacements[bias.target] = stored(graph, bias.target) - shift.flatten()
+    return replacements
+
+
+def _round_in_turn(levels: Tensor, products: Tensor) -> Tensor:
+    """`levels` is [block, input, output]; `products` is [block, input, input]."""
+    energy = products.diagonal(dim1=1, dim2=2).mean(1).clamp(min=1e-12).view(-1, 1, 1)
+    damped = products / energy + DAMPING * torch.eye(levels.shape[1])
+    # Row i says how much of each earlier input's error input i takes up.
+    uptake = torch.linalg.cholesky(torch.cholesky_inverse(torch.linalg.cholesky(damped)))
+    rounded, errors = levels.round(), torch.zeros_like(levels)
+    # Each channel's largest weight stays put, so that the observers find the same scale.
+    pinned = rounded.abs() == WEIGHT.quant_max
+    for i in range(levels.shape[1]):
+        wanted = levels[:, i] - (uptake[:, i : i + 1, :i] @ errors[:, :i])[:, 0]
+        rounded[:, i] = rounded[:, i].where(pinned[:, i], wanted.round().clamp(WEIGHT.quant_min, WEIGHT.quant_max))
+        errors[:, i] = (wanted - rounded[:, i]) / uptake[:, i, i, None]
+    return rounded
