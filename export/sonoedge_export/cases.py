@@ -1,5 +1,6 @@
 """cases.csv: a row for each image, with its patient, label, split and box."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from sonoedge.errors import InputError
 from sonoedge.preprocess import Roi, parse_roi
 from sonoedge_export.errors import CasesError
-from sonoedge_export.recipe import Recipe, relative
+from sonoedge_export.recipe import Recipe, located, relative
 from sonoedge_export.spreadsheet import Row, read_rows, write_rows
 
 REQUIRED = ("patient", "image", "label")
@@ -26,7 +27,7 @@ class Case:
 
 
 def read_cases(path: Path, classes: Sequence[str], view: str, labels_per_image: bool = False) -> list[Case]:
-    folder = path.parent.resolve()
+    folder = path.parent
     cases = [_case(f"{path}, row {number}", row, folder, classes, view) for number, row in read_rows(path, REQUIRED)]
     if not cases:
         raise CasesError(f"{path} has a header but no rows. Add a row for each image.")
@@ -35,8 +36,8 @@ def read_cases(path: Path, classes: Sequence[str], view: str, labels_per_image: 
         if 0 < len(blank) < len(cases):
             raise CasesError(f"{blank[0].where} has no {column}, but other rows do. Fill it in.")
     _check_patients(cases, labels_per_image)
-    _check_images(cases)
-    return cases
+    # A row pasted twice must not count its image twice.
+    return list({(case.patient, case.image, case.label, str(case.roi)): case for case in cases}.values())
 
 
 def cases_of(recipe: Recipe) -> list[Case]:
@@ -44,6 +45,7 @@ def cases_of(recipe: Recipe) -> list[Case]:
     for case in cases:
         if case.split and case.split not in SPLITS:
             raise CasesError(f"{case.where}: the split {case.split!r} is not one of: {', '.join(SPLITS)}.")
+    _check_no_copies_across_splits(cases)
     return cases
 
 
@@ -70,7 +72,7 @@ def _case(where: str, row: Row, folder: Path, classes: Sequence[str], view: str)
         roi = parse_roi(row.get("roi") or "full")
     except InputError as error:
         raise CasesError(f"{where}: {error}") from error
-    image = folder / row["image"].replace("\\", "/")
+    image = located(row["image"], folder)
     label = names.index(row["label"].casefold())
     return Case(row["patient"], image, label, row.get("split", "").lower(), roi, where, row)
 
@@ -91,13 +93,14 @@ def _check_patients(cases: Iterable[Case], labels_per_image: bool) -> None:
             )
 
 
-def _check_images(cases: Iterable[Case]) -> None:
-    """One file may hold several regions, but only of one patient."""
-    owners: dict[Path, str] = {}
-    regions: set[tuple[Path, str]] = set()
+def _check_no_copies_across_splits(cases: Iterable[Case]) -> None:
+    """One scan under two patient ids would leak as surely as one patient in two splits."""
+    seen: dict[bytes, Case] = {}
     for case in cases:
-        if (owner := owners.setdefault(case.image, case.patient)) != case.patient:
-            raise CasesError(f"{case.where}: {case.image.name} is also patient {owner!r}'s. Correct one row.")
-        if (region := (case.image, str(case.roi))) in regions:
-            raise CasesError(f"{case.where} repeats an earlier row for {case.image.name}. Remove it.")
-        regions.add(region)
+        if case.split and case.image.is_file():
+            first = seen.setdefault(hashlib.sha256(case.image.read_bytes()).digest(), case)
+            if first.split != case.split:
+                raise CasesError(
+                    f"{case.where}: {case.image.name}, in {case.split}, is a copy of patient {first.patient!r}'s "
+                    f"{first.image.name}, in {first.split}. Remove one."
+                )

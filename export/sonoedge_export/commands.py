@@ -89,6 +89,8 @@ def evaluate(
     if not chosen[0].cells.get("roi"):
         say(f"There is no roi column, so each image is taken to be the crop of the {view}.")
     evaluation = measure.evaluate(loaded, chosen, split, shifts)
+    if evaluation.caution:
+        say(evaluation.caution)
     if as_json:
         print(json.dumps(evaluation.to_dict(), indent=2))
     else:

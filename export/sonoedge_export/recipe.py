@@ -21,18 +21,22 @@ from pydantic import (
 )
 
 from sonoedge import manifest
-from sonoedge.files import write_text
 from sonoedge_export.errors import RecipeError
 
 
 def relative(path: Path, folder: Path) -> str:
     """Spell `path` as a file in `folder` should name it."""
-    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
+
+
+def located(name: str, folder: Path) -> Path:
+    """Find what a file in `folder` names. A link keeps its own name, whose suffix may matter."""
+    path = folder / name.replace("\\", "/")
+    return path.parent.resolve() / path.name
 
 
 def _from_folder(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = info.context or Path()
-    return (folder / Path(str(path).replace("\\", "/")).expanduser()).resolve()
+    return located(str(path), info.context or Path())
 
 
 def _to_folder(path: Path, info: SerializationInfo) -> str:
@@ -190,9 +194,9 @@ class Recipe(Section):
         except ValidationError as error:
             raise RecipeError(f"{path}: {'; '.join(map(_explain, error.errors()))}.") from error
 
-    def write(self, path: Path) -> None:
-        document = self.model_dump(mode="json", exclude_unset=True, exclude_none=True, context=path.parent)
-        write_text(path, tomli_w.dumps(document))
+    def to_toml(self, folder: Path) -> str:
+        """The recipe as a file in `folder` would spell it."""
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_unset=True, exclude_none=True, context=folder))
 
 
 def _explain(problem: Any) -> str:

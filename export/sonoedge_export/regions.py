@@ -55,7 +55,7 @@ def load_regions(cases: Sequence[Case], view: View, cut: Cutter = crop) -> Regio
     for case in track(cases, "Reading images"):
         try:
             image = read_still(case.image, str(case.image))
-            box = locate(case.roi, image.size)
+            box = locate(case.roi, image.size, case.image.name)
         except InputError as error:
             raise CasesError(f"{case.where}: {error}") from error
         tensor = to_tensor(cut(image, box), view)

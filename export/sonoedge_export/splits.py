@@ -14,6 +14,7 @@ from sonoedge_export.recipe import Recipe
 
 DRAWN_SPLITS = ("calibration", "train", "train", "test", "train", "train", "train")  # dealt in turn
 LENT_SHARE = 0.2
+LEAST_LENT_SHARE = 0.05
 LENT_SHARE_TO_DISTIL = 0.5
 
 
@@ -51,18 +52,27 @@ def assign_roles(cases: Sequence[Case], recipe: Recipe, quantizing: bool, distil
         )
     if roles.learning or not (quantizing or distilling):
         return roles
-    return _lend(roles, recipe, LENT_SHARE_TO_DISTIL if distilling else LENT_SHARE)
+    return _lend(roles, recipe, distilling)
 
 
-def _lend(roles: Roles, recipe: Recipe, share: float) -> Roles:
-    """With no training patients at hand, some held-out ones teach instead, and then do not calibrate."""
-    lent: set[str] = set()
-    needed = positives_needed(recipe.decision.sensitivity)
-    for label, patients in _shuffled_by_label(roles.calibration, recipe.training.seed).items():
-        count = min(round(len(patients) * share), len(patients) - 1)
-        if label == recipe.positive_index and len(patients) >= needed:
-            count = min(count, len(patients) - needed)
-        lent.update(patients[:count])
+def _lend(roles: Roles, recipe: Recipe, distilling: bool) -> Roles:
+    """With no training patients at hand, some held-out ones teach instead, and then do not calibrate.
+
+    Each class lends about the same share, so that calibration keeps the table's prevalence.
+    """
+    groups = _shuffled_by_label(roles.calibration, recipe.training.seed)
+    share = LENT_SHARE_TO_DISTIL if distilling else LENT_SHARE
+    limits = {label: len(patients) - 1 for label, patients in groups.items()}
+    if not distilling and (positive := recipe.positive_index) in groups:
+        # INT8 ranges can do with few images; confident negatives cannot do without enough positives.
+        spare = len(groups[positive]) - positives_needed(recipe.decision.sensitivity)
+        if spare >= 0:
+            share, limits[positive] = min(max(spare / len(groups[positive]), LEAST_LENT_SHARE), share), spare
+    lent = {
+        patient
+        for label, patients in groups.items()
+        for patient in patients[: min(round(len(patients) * share), limits[label])]
+    }
     if not lent:
         raise CasesError(f"{recipe.data.cases} has too few patients to compress the model on. Add more.")
     say(f"No train split: {len(lent)} held-out patients serve compression, and the rest calibration.")

@@ -59,14 +59,14 @@ class Model:
         already the crop, or a list with one of those for each image.
         """
         if clinical:
-            raise InputError(f"{self.manifest.name} takes no clinical values. Leave out: {', '.join(clinical)}.")
+            raise InputError(f"{self.manifest.name} takes no clinical values. Leave out {clinical!r:.80}.")
         readings = [self._read(marked) for marked in pair_up(images, roi, self._view_name)]
         logits = [reading.logits for reading in readings if reading.logits is not None]
         return self._judge(readings, np.stack(logits)) if logits else self._give_up(readings)
 
     def _read(self, marked: Marked) -> _Reading:
         image = read_still(marked.still, marked.name)
-        box = locate(marked.roi, image.size)
+        box = locate(marked.roi, image.size, marked.name)
         region = crop(image, box)
         tensor = to_tensor(region, self._view)
         if faults := quality.faults(box, tensor):

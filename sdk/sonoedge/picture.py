@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw, ImageFont
 from sonoedge.preprocess import BILINEAR
 from sonoedge.result import ImageResult, Result
 
-TILE = 320
-MARGIN = 20
-LINE = 24
+TILE = 480
+MARGIN = 30
+LINE = 34
 CHARACTERS_PER_LINE = 82
 PAPER, INK, FAINT_INK = "#12171d", "#f2f5f7", "#a9b4bf"
 HEAT = np.array([255, 140, 0])
@@ -34,16 +34,16 @@ def draw(result: Result, headline: str, notes: Sequence[str]) -> Image.Image:
     top = 2 * MARGIN + LINE * (len(lines) + 2)
     page = Image.new("RGB", (2 * TILE + 3 * MARGIN, top + sum(h + LINE + MARGIN for _, h in sizes)), PAPER)
     pen = ImageDraw.Draw(page)
-    small = _font(16)
-    pen.text((MARGIN, MARGIN), headline, INK, _font(26))
+    small = _font(24)
+    pen.text((MARGIN, MARGIN), headline, INK, _font(40))
     for row, line in enumerate(lines, 2):
         pen.text((MARGIN, MARGIN + row * LINE), line, FAINT_INK, small)
     for image, size in zip(result.images, sizes, strict=True):
         right = TILE + 2 * MARGIN
         page.paste(image.crop.convert("RGB").resize(size, BILINEAR), (MARGIN, top))
         page.paste(overlay(image, size), (right, top))
-        pen.text((MARGIN, top + size[1] + 4), "Marked region", FAINT_INK, small)
-        pen.text((right, top + size[1] + 4), _caption(image), FAINT_INK, small)
+        pen.text((MARGIN, top + size[1] + 8), "Marked region", FAINT_INK, small)
+        pen.text((right, top + size[1] + 8), _caption(image), FAINT_INK, small)
         top += size[1] + LINE + MARGIN
     return page
 

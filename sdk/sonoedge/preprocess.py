@@ -28,7 +28,7 @@ def parse_roi(text: str) -> Roi:
     return _four_numbers(numbers.split(), text)
 
 
-def locate(roi: Roi, size: tuple[int, int]) -> Box:
+def locate(roi: Roi, size: tuple[int, int], name: str) -> Box:
     """Round a box to whole pixels and clip it to an image of this width and height."""
     if isinstance(roi, str) and roi == "full":
         return 0, 0, *size
@@ -37,15 +37,17 @@ def locate(roi: Roi, size: tuple[int, int]) -> Box:
     right, bottom = round(min(x + width, size[0])), round(min(y + height, size[1]))
     if max(right - left, 0) * max(bottom - top, 0) < MIN_SHARE_INSIDE * width * height:
         raise InputError(
-            f"Under {MIN_SHARE_INSIDE:.0%} of the box {x:g},{y:g},{width:g},{height:g} lies inside the "
-            f"{size[0]}x{size[1]} image. Give x, y, width and height in pixels of the upright image."
+            f"Under {MIN_SHARE_INSIDE:.0%} of the box {x:g},{y:g},{width:g},{height:g} lies inside {name}, "
+            f"which is {size[0]}x{size[1]}. Give x, y, width and height in pixels of the upright image."
         )
     return left, top, right - left, bottom - top
 
 
 def crop(image: Image.Image, box: Box) -> Image.Image:
     x, y, width, height = box
-    return image.crop((x, y, x + width, y + height))
+    region = image.crop((x, y, x + width, y + height))
+    region.info = {}  # EXIF and comments can name the patient
+    return region
 
 
 def to_tensor(region: Image.Image, view: View) -> Pixels:
@@ -59,7 +61,7 @@ def _four_numbers(values: Any, given: object) -> tuple[float, float, float, floa
     problem = f'A box is x,y,width,height in pixels, each side at least 1, or "full"; got {given!r:.80}.'
     try:
         x, y, width, height = map(float, values)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(problem) from None
     if isinstance(values, str) or not (min(width, height) >= 1 and math.isfinite(x + y + width + height)):
         raise InputError(problem)

@@ -14,7 +14,7 @@ Outcome = Literal["confident", "uncertain", "unusable"]
 
 ADVICE = {
     "high_uncertainty": "The model cannot tell the findings apart here.",
-    "cannot_rule_out": "Patients who have the disease can look like this, so it cannot be ruled out.",
+    "cannot_rule_out": "The model lacks the evidence to rule the disease out.",
     "images_disagree": "Most images point to another finding than their average does.",
     "positive_image": "One of the images, taken alone, clearly suggests the disease.",
     "too_small": "The marked region is too small. Zoom in on the organ and mark it again.",

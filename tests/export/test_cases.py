@@ -23,6 +23,7 @@ def facts(cases):
         "Export, June\n\n" + CLEAN.replace("\n7", "\n,,,,\n\n7"),
         CLEAN.replace("patient,image,label", " Patient, IMAGE ,Label").replace(",ba,train", ",BA ,Train"),
         CLEAN.replace("/", "\\"),
+        CLEAN + "7,a/../a/2.png,non_ba,test,full",
         "patient;image;label;split;roi\n007;a/1.png;ba;train;1,2,30,40\n7;a/2.png;non_ba;test;FULL\n",
         "label\tpatient\timage\troi\tsplit\t\nba\t007\ta/1.png\t1 2 30 40\ttrain\nnon_ba\t7\ta/2.png\tfull\ttest",
     ],
@@ -47,8 +48,6 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (CLEAN + ",a/3.png,ba,test,full", "row 4 has no patient"),
         (CLEAN + "7,a/3.png,non_ba,train,full", "patient '7' is in both test and train"),
         (CLEAN + "7,a/3.png,ba,test,full", "patient '7' is labelled both"),
-        (CLEAN + "8,a/2.png,ba,train,full", "also patient '7'"),
-        (CLEAN + "7,a/2.png,non_ba,test,full", "repeats"),
         (CLEAN + "a,3.png,ba,test,full\nA,4.png,ba,train,full", "only in case"),
     ],
 )

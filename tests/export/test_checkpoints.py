@@ -1,4 +1,6 @@
 import argparse
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +25,7 @@ def loads_whole(source, path):
     "wrap",
     [
         lambda weights: weights,
+        lambda weights: {"state_dict": weights, "args": SimpleNamespace(output=Path("runs"))},
         lambda weights: {"state_dict": {f"module._orig_mod.{key}": value for key, value in weights.items()}},
         lambda weights: {"net": weights, "acc": np.float64(0.9), "epoch": 3, "history": np.arange(3.0)},
         lambda weights: {"model": weights, "optimizer": {"state": {}}, "args": argparse.Namespace(lr=0.1)},

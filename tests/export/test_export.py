@@ -92,7 +92,7 @@ def test_a_converter_that_succeeds_with_wrong_numbers_is_caught(trained, monkeyp
 
 
 def test_a_refused_export_leaves_the_old_bundle(trained, changed, command, tmp_path):
-    changed(trained, gate={"drift": 0.0}).write(tmp_path / "strict.toml")
+    (tmp_path / "strict.toml").write_text(changed(trained, gate={"drift": 0.0}).to_toml(tmp_path))
     (tmp_path / "model.sono").write_bytes(b"old")
     run = command("export", "strict.toml", "-o", "model.sono", "--formats", "onnx", "--precision", "fp16", cwd=tmp_path)
     assert (run.returncode, "FAIL" in run.stdout) == (1, True)

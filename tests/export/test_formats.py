@@ -10,6 +10,7 @@ from sonoedge_export import formats
 from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.rounding import round_weights
+from sonoedge_export.errors import RecipeError
 from sonoedge_export.known_answers import known_images
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.ensemble import Ensemble
@@ -55,6 +56,15 @@ class Constant(nn.Module):
 
     def forward(self, images):
         return self.ending(self.linear(images.mean((2, 3))))
+
+
+class Wrapped(nn.Module):
+    def __init__(self, forward):
+        super().__init__()
+        self.inner, self.how = resnet(), forward
+
+    def forward(self, images):
+        return self.how(self.inner, images)
 
 
 def ensemble_of(*networks):
@@ -106,8 +116,30 @@ def test_every_ending_gives_the_same_probability(name):
         Constant([2.0, 0.0], nn.LogSoftmax(1)),
         Constant([-2.0], nn.Identity()),
         Constant([-2.0], lambda logit: logit.sigmoid().squeeze(1)),
+        Constant([2.0, 0.0], lambda logits: logits.softmax(1)[:, 1]),
+        Constant([-2.0], lambda logit: (logit.sigmoid() + logit.sigmoid()) / 2),
     )
     assert softmax(run_saved(ensemble, name, "fp32")[1])[..., 0] == pytest.approx(0.881, abs=5e-4)
+
+
+def test_a_network_that_runs_twice_survives_int8():
+    torch.manual_seed(0)
+    network = Wrapped(lambda inner, images: inner(images) + inner(images.flip(3)))
+    network.inner.bn1.running_var *= 0.25
+    ensemble = ensemble_of(network)
+    wanted = ensemble.score(IMAGES)
+    assert np.abs(run_saved(ensemble, "onnx", "int8")[1] - wanted).max() < 0.1 * np.abs(wanted).max()
+
+
+def test_a_backbone_without_gradients_has_no_heatmap():
+    network = Wrapped(lambda inner, images: inner.forward_head(torch.no_grad()(inner.forward_features)(images)))
+    assert ensemble_of(network).heatmaps(IMAGES).shape == (3, 2, 1, 1)
+
+
+def test_a_network_that_branches_on_its_input_is_refused():
+    ensemble = ensemble_of(Wrapped(lambda inner, images: inner(images / 255 if images.max() > 100 else images)))
+    with pytest.raises(RecipeError, match="must not branch"):
+        run_saved(ensemble, "onnx", "fp32")
 
 
 def test_the_heatmap_is_autograds_grad_cam():

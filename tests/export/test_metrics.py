@@ -9,7 +9,7 @@ from sonoedge_export.evaluation.answers import Answers
 from sonoedge_export.evaluation.summary import summarise
 
 
-def cohort(classes=2, copies=1, separation=2):
+def cohort(classes=2, copies=1, separation=1):
     random = np.random.default_rng(0)
     labels = random.integers(classes, size=120)
     given = softmax((random.normal(size=(120, classes)) + separation * np.eye(classes)[labels]).round())  # with ties

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from sonoedge.files import write_text
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.recipe import Recipe
 
@@ -26,7 +27,7 @@ def test_paths_follow_the_recipe_wherever_it_is_written(tmp_path):
     (tmp_path / "recipe.toml").write_text("\ufeff" + LEAST, encoding="utf-8")
     recipe = Recipe.read(tmp_path / "recipe.toml")
     assert recipe.network.checkpoints == [tmp_path / "weights/fold0.pt"]
-    recipe.write(tmp_path / "run/recipe.toml")
+    write_text(tmp_path / "run/recipe.toml", recipe.to_toml(tmp_path / "run"))
     assert str(tmp_path) not in (tmp_path / "run/recipe.toml").read_text()
     assert Recipe.read(tmp_path / "run/recipe.toml") == recipe
 

@@ -8,7 +8,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from sonoedge_export.cases import cases_of
-from sonoedge_export.errors import RecipeError
+from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.recipe import Recipe, Schedule
 from sonoedge_export.regions import load_regions
 from sonoedge_export.training.folds import train_ensemble
@@ -41,8 +41,25 @@ def test_another_run_or_the_users_files_are_never_overwritten(lab, trained, chan
     recipe = Recipe.read(lab / "recipe.toml")
     with pytest.raises(RecipeError, match="other settings"):
         train_ensemble(changed(recipe, training={"seed": 1}), lab / "run")
+    (lab / "other.py").write_text((lab / "nets.py").read_text().replace("ReLU", "Tanh"))
+    with pytest.raises(RecipeError, match="other settings"):
+        train_ensemble(changed(recipe, network={"factory": lab / "other.py:build"}), lab / "run")
     with pytest.raises(RecipeError, match="would overwrite"):
         train_ensemble(recipe, lab)
+
+
+def test_a_rerun_keeps_an_edited_recipe(lab, trained):
+    (lab / "run/recipe.toml").write_text("# edited")
+    assert Recipe.read(train_ensemble(Recipe.read(lab / "recipe.toml"), lab / "run")) == trained
+    assert (lab / "run/recipe.previous.toml").read_text() == "# edited"
+
+
+def test_a_copy_of_an_image_in_another_split_is_refused(trained, changed, tmp_path):
+    for name in ("a.png", "b.png"):
+        (tmp_path / name).write_bytes(b"one scan")
+    (tmp_path / "cases.csv").write_text("patient,image,label,split\n1,a.png,normal,train\n2,b.png,normal,test")
+    with pytest.raises(CasesError, match="is a copy of patient '1'"):
+        cases_of(changed(trained, data={"cases": tmp_path / "cases.csv"}))
 
 
 def test_early_stopping_returns_the_best_epoch(trained):

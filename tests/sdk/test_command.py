@@ -39,6 +39,7 @@ def test_inspect_prints_the_card_or_the_manifest(command):
         (["predict", SAMPLE, "--roi", "1,2,3"], "x,y,width,height"),
         (["predict", "absent.png", "--roi", "full"], "absent.png"),
         (["predict", SAMPLE, "--roi", "full", "--picture", SAMPLE], "overwrite"),
+        (["predict", SAMPLE, "--box", "full"], "--box"),
         (["inspect", SAMPLE], "not a .sono bundle"),
     ],
 )

@@ -43,11 +43,13 @@ def test_every_form_of_one_picture_reads_the_same(tmp_path):
 
 
 @pytest.mark.parametrize("orientation", STORED)
-def test_exif_orientation_is_undone(orientation):
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_exif_orientation_is_undone(tmp_path, kind, orientation):
     exif = Image.Exif()
     exif[still.EXIF_ORIENTATION] = orientation
     stored = Image.fromarray(np.ascontiguousarray(STORED[orientation](GREY)))
-    assert np.array_equal(pixels(encoded(stored, exif=exif.tobytes())), GREY)
+    stored.save(tmp_path / "scan", kind, exif=exif.tobytes(), tiffinfo=dict(exif))
+    assert np.array_equal(pixels(tmp_path / "scan"), GREY)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
@@ -104,7 +106,7 @@ def test_boxes_as_people_type_them(text):
 
 @pytest.mark.parametrize(("roi", "box"), [("full", (0, 0, 100, 80)), ((-10, 60, 50, 40), (0, 60, 40, 20))])
 def test_a_box_is_clipped(roi, box):
-    assert locate(roi, (100, 80)) == box
+    assert locate(roi, (100, 80), "scan") == box
 
 
 @pytest.mark.parametrize(
@@ -112,4 +114,4 @@ def test_a_box_is_clipped(roi, box):
 )
 def test_a_bad_box_is_refused(roi):
     with pytest.raises(InputError, match="box"):
-        locate(roi, (100, 80))
+        locate(roi, (100, 80), "scan")

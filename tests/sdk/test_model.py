@@ -27,6 +27,11 @@ def test_the_heatmap_covers_the_crop(model, region):
     assert 0 <= image.heatmap.min() < 0.9 < image.heatmap.max() <= 1
 
 
+def test_the_crop_carries_no_metadata(model, region):
+    region.info["comment"] = b"a patient's name"
+    assert model.predict(region, roi="full").images[0].crop.info == {}
+
+
 def test_each_image_may_have_its_own_box(model, region):
     both = model.predict([SAMPLE, region.rotate(180)], roi=[SAMPLE_BOX, "full"])
     alone = [model.predict(image, roi="full").members for image in (region, region.rotate(180))]

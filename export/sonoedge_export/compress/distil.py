@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sonoedge_export.networks.build import build_network
+from sonoedge_export.networks.build import build_network, describe
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.regions import Regions
@@ -43,7 +43,7 @@ def distil(teachers: Ensemble, regions: Regions, recipe: Recipe, work: Path | No
         # The label pulls on the heads' mean alone, which leaves them free to disagree.
         return imitation * SOFTENING**2 + LABEL_WEIGHT * functional.cross_entropy(logits.mean(1), labels)
 
-    run = fingerprint(regions, settings, recipe.view, recipe.network.enlarge, _digest(recipe))
+    run = fingerprint(regions, describe(settings), describe(recipe.network), recipe.view, _digest(recipe))
     teachers.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     fit(student, loss, regions, settings, "Student", work and work / f"student-{run}.progress")
     teachers.cpu()

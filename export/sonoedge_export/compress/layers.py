@@ -9,6 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.fx import GraphModule, Node
 
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.quiet import quiet
+
 aten = torch.ops.aten
 WEIGHTED = (aten.conv2d.default, aten.conv2d.padding, aten.linear.default)
 
@@ -30,8 +33,30 @@ class Layer:
 
 
 def trace(module: nn.Module, image: Tensor) -> GraphModule:
-    traced: GraphModule = torch.export.export(module, (image,)).module(check_guards=False)
+    try:
+        with quiet():
+            traced: GraphModule = torch.export.export(module, (image,)).module(check_guards=False)
+    except Exception as error:  # the user's own code can fail in any way
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise RecipeError(
+            f"torch.export cannot trace the network ({type(error).__name__}: {cause}). "
+            "Its forward must not branch on a tensor's values, or leave PyTorch."
+        ) from error
     return traced
+
+
+def unshare_weights(graph: GraphModule) -> None:
+    """Give each call of a layer its own weights. Folding and rounding change them to suit that one call."""
+    for node in graph.graph.nodes:
+        for source in node.args[1:3] if node.target in WEIGHTED else ():
+            if isinstance(source, Node) and source.op == "get_attr" and len(source.users) > 1:
+                name = f"{node.name}_{source.name}"
+                graph.register_parameter(name, nn.Parameter(stored(graph, str(source.target)).clone(), False))
+                with graph.graph.inserting_after(source):
+                    own = graph.graph.get_attr(name)
+                own.meta = dict(source.meta)
+                node.replace_input_with(source, own)
+    graph.recompile()
 
 
 def find_layers(graph: GraphModule) -> list[Layer]:

@@ -12,7 +12,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from sonoedge.arrays import Pixels
 from sonoedge_export.compress.annotate import Int8Quantizer
-from sonoedge_export.compress.layers import WEIGHTED, find_layers, stored
+from sonoedge_export.compress.layers import WEIGHTED, find_layers, stored, unshare_weights
 from sonoedge_export.compress.rounding import round_weights
 from sonoedge_export.console import track
 
@@ -23,9 +23,11 @@ class Quantization:
     """Rounds a graph's weights once, then builds it with any of its layers left in float."""
 
     def __init__(self, graph: GraphModule, samples: Pixels) -> None:
+        graph = copy.deepcopy(graph)
+        unshare_weights(graph)
         # With nothing to quantize, preparing only folds batch normalisation into the convolutions.
         everything = [layer.name for layer in find_layers(graph)]
-        self.folded = prepare_pt2e(copy.deepcopy(graph), Int8Quantizer(keep_float=everything))
+        self.folded = prepare_pt2e(graph, Int8Quantizer(keep_float=everything))
         self.images = torch.from_numpy(samples).float().chunk(len(samples))
         self.rounded = round_weights(self.folded, self.images)
 

@@ -26,6 +26,12 @@ class Evaluation:
     levels: dict[str, Summary]
     shifts: dict[str, Summary] = field(default_factory=dict)  # by patient
 
+    @property
+    def caution(self) -> str:
+        if self.split == "test":
+            return ""
+        return "This is not a test split. If the model was trained or calibrated on these patients, it is flattered."
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "model": self.manifest.name,
@@ -42,7 +48,7 @@ class Evaluation:
 def choose_split(cases: list[Case], split: str | None) -> tuple[str, list[Case]]:
     """By default the test split, where there is one: training patients would flatter the model."""
     present = sorted({case.split for case in cases} - {""})
-    if split is None and "train" in present and "test" not in present:
+    if split is None and "test" not in present and (len(present) > 1 or "train" in present):
         raise CasesError(f"The cases have no test split. Give --split: {', '.join(present)} or all.")
     split = (split or ("test" if "test" in present else "all")).lower()
     if split != "all" and split not in present:

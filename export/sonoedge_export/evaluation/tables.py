@@ -25,8 +25,7 @@ def tables(evaluation: Evaluation) -> list[Table]:
         header = ["", *(f"By {level}" for level in evaluation.levels)]
         return Table(title, header, [[name, *map(cell, evaluation.levels.values())] for name, cell in rows.items()])
 
-    positive = evaluation.manifest.positive
-    cleared = {f"{positive} given another confident answer": _cleared} if positive else {}
+    cleared = {"Positives cleared": _cleared} if evaluation.manifest.positive else {}
     made = [
         by_level(
             "Decisions, with 95% intervals",

@@ -32,6 +32,16 @@ def build_network(architecture: Architecture, channels: int, outputs: int, pretr
     return _shorten(network, architecture.blocks) if architecture.blocks else network
 
 
+def describe(architecture: Architecture) -> dict[str, object]:
+    """Everything that decides what `build_network` makes, and not where its files lie."""
+    settings = architecture.model_dump(exclude={"checkpoints", "features", "factory"})
+    if factory := architecture.factory:
+        file, _, function = factory.name.rpartition(":")
+        source = factory.with_name(file or factory.name)
+        settings["factory"] = function, source.read_bytes() if source.is_file() else None
+    return settings
+
+
 def _call_factory(factory: Path, options: dict[str, object]) -> object:
     file, _, function = factory.name.rpartition(":")
     spec = importlib.util.spec_from_file_location(f"recipe_{Path(file).stem}", factory.with_name(file or "?"))

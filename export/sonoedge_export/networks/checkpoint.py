@@ -1,9 +1,10 @@
 """Loading weights without running any code from the file, and never in part."""
 
 import argparse
-import pickle
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ _scalar, _array = np.float64().__reduce__()[0], np.empty(0).__reduce__()[0]
 # What training scripts save beside the weights: an accuracy, a history, the command's arguments.
 HARMLESS: list[Any] = [
     argparse.Namespace,
+    SimpleNamespace,
+    (PurePosixPath, "pathlib.PosixPath"),
+    (PureWindowsPath, "pathlib.WindowsPath"),
     np.ndarray,
     np.dtype,
     _scalar,
@@ -72,11 +76,11 @@ def _read(path: Path) -> Any:
         with torch.serialization.safe_globals(HARMLESS):
             return torch.load(path, map_location="cpu", weights_only=True)  # reads .safetensors too
     except Exception as error:  # a damaged pickle can fail in any way
-        if isinstance(error, pickle.UnpicklingError) and "Unsupported global" in str(error):
+        if refused := re.search(r"GLOBAL (\S+)", str(error)):
             raise RecipeError(
-                f"{path} holds a pickled module or other code, which is unsafe to load. If you trust it, convert "
-                f'it: model = torch.load("{path.name}", weights_only=False); '
-                'torch.save(model.state_dict(), "weights.pt")'
+                f"{path} holds a pickled module or other object ({refused[1]}), which is unsafe to load. If you trust "
+                f'it, save its weights alone: model = torch.load("{path.name}", weights_only=False); '
+                'torch.save(model.state_dict(), "weights.pt") (from a dictionary, save the entry with the weights).'
             ) from error
         raise RecipeError(f"{path} is damaged, or is not a PyTorch or safetensors checkpoint.") from error
 

@@ -1,7 +1,9 @@
 """Anyone's network, made to give logits and a class activation map."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,8 @@ from torch import Tensor, nn
 from sonoedge_export.errors import RecipeError
 
 LOG_FLOOR = 1e-7  # about the least that FP16 holds
+# What a network may still do to a probability: reshape it, pick it, or average several.
+PASSING_STEP = re.compile("(View|Squeeze|Unsqueeze|Select|Slice|Stack|Cat|Mean|Sum|Add|Mul|Div|Clamp)Backward")
 
 
 class Member(nn.Module):
@@ -58,6 +62,8 @@ class Member(nn.Module):
             if not maps and features:
                 raise RecipeError(f"network.features: {features} gives no [batch, channel, row, column] map.")
             for name, feature_map in reversed(maps):
+                if not (feature_map.requires_grad and logits.requires_grad):  # made under no_grad
+                    continue
                 gradients = [
                     torch.autograd.grad(logit.sum(), feature_map, retain_graph=True, allow_unused=True)[0]
                     for logit in logits.T
@@ -104,11 +110,17 @@ class Member(nn.Module):
 
 
 def _find_ending(output: Tensor) -> str:
-    step = output.grad_fn
-    while step and step.name().startswith(("View", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice")):
-        step = step.next_functions[0][0]
-    if step and step.name().startswith("Sigmoid"):
-        return "sigmoid"
     rows = output.detach().reshape(len(output), -1)
-    sums_to_one = bool((rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-4).all())
-    return "softmax" if sums_to_one else "logits"
+    if not ((rows >= 0) & (rows <= 1)).all():
+        return "logits"
+    if rows.shape[1] > 1 and ((rows.sum(1) - 1).abs() < 1e-4).all():
+        return "softmax"
+    return "sigmoid" if _is_squashed(output.grad_fn) else "logits"
+
+
+def _is_squashed(step: Any) -> bool:
+    """Whether every path back from this autograd step meets a sigmoid or softmax before it meets a layer."""
+    name = step.name() if step else ""
+    if PASSING_STEP.match(name):
+        return all(_is_squashed(source) for source, _ in step.next_functions if source)
+    return name.startswith(("Sigmoid", "Softmax"))

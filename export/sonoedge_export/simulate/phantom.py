@@ -84,7 +84,7 @@ def _step(distance: Floats, softness: float) -> Floats:
 
 
 def _ridge(distance: Floats, width: float) -> Floats:
-    return np.reciprocal(1 + np.square(np.square(distance / width)))
+    return np.asarray(1 / (1 + (distance / width) ** 4))
 
 
 def _box_around(lumen: Floats, margin: float) -> Box:

@@ -14,7 +14,7 @@ from sonoedge_export.cases import Case, cases_of, in_split, write_cases
 from sonoedge_export.console import say
 from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.evaluation.metrics import auc
-from sonoedge_export.networks.build import build_network
+from sonoedge_export.networks.build import build_network, describe
 from sonoedge_export.networks.checkpoint import load_weights, read_weights, save_weights
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
@@ -34,8 +34,10 @@ def train_ensemble(recipe: Recipe, folder: Path) -> Path:
         cases = draw_split(cases, recipe.training.seed)
         say(f"The cases have no split, so one was drawn by patient. It is in {folder / 'cases.csv'}.")
     regions = load_regions(_training_cases(cases, recipe), recipe.view.on_device)
-    settings = recipe.network.model_dump(exclude={"checkpoints", "features", "factory"})
-    _claim(folder, fingerprint(regions, settings, recipe.view, recipe.training, recipe.classes))
+    build_network(
+        recipe.network, len(recipe.view.mean), len(recipe.classes)
+    )  # a misspelt one must not claim the folder
+    _claim(folder, fingerprint(regions, describe(recipe.network), recipe.view, recipe.training, recipe.classes))
     write_cases(folder / "cases.csv", cases)
 
     count = recipe.training.folds
@@ -50,10 +52,18 @@ def train_ensemble(recipe: Recipe, folder: Path) -> Path:
         out_of_fold[folds == fold] = softmax(member.score(held_out.tensors))[:, 0]
     _report(recipe, regions, folds.tolist(), out_of_fold, folder / "out_of_fold.csv")
 
+    return _write_recipe(recipe, checkpoints, folder)
+
+
+def _write_recipe(recipe: Recipe, checkpoints: list[Path], folder: Path) -> Path:
+    path = folder / "recipe.toml"
     network = recipe.network.model_copy(update={"checkpoints": checkpoints})
     data = recipe.data.model_copy(update={"cases": folder / "cases.csv", "held_out": False})
-    recipe.model_copy(update={"network": network, "data": data}).write(folder / "recipe.toml")
-    return folder / "recipe.toml"
+    text = recipe.model_copy(update={"network": network, "data": data}).to_toml(folder)
+    if path.exists() and path.read_bytes() != text.encode():  # it may have been edited
+        say(f"The recipe changed. The old one is now {path.replace(path.with_suffix('.previous.toml'))}.")
+    write_text(path, text)
+    return path
 
 
 def _training_cases(cases: list[Case], recipe: Recipe) -> list[Case]:

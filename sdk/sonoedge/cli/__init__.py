@@ -15,7 +15,6 @@ OWN_COMMANDS: list[Callable[..., None]] = [commands.demo, commands.predict, comm
 def main() -> None:
     app = typer.Typer(
         help="Ultrasound AI that runs offline, and says when not to trust it.",
-        no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
     )
@@ -30,6 +29,9 @@ def main() -> None:
     # Leave as on Ctrl-C, so that drafts and temporary folders are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app()
+        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.TyperException as error:
+        problem = f"{error.format_message()} See --help."
     except (Error, OSError) as error:
-        sys.exit(f"error: {' '.join(str(error).split())}")
+        problem = str(error)
+    sys.exit(f"error: {' '.join(problem.split())}")

@@ -2,6 +2,7 @@
 
 import io
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ def read_still(still: Still, name: str) -> Image.Image:
     try:
         if isinstance(still, Image.Image):
             return _as_displayed(still, name)
-        with Image.open(io.BytesIO(still) if isinstance(still, bytes) else still, formats=FORMATS) as image:
+        # Given a path, Pillow maps the file into memory, and then scrambles a rotated TIFF.
+        with io.BytesIO(still) if isinstance(still, bytes) else Path(still).open("rb") as file:
+            image = Image.open(file, formats=FORMATS)
             if image.format != "MPO" and getattr(image, "is_animated", False):  # MPO: a JPEG with a gain map
                 raise InputError(f"{name} has several frames. Save the one to be judged as a still image.")
             return _as_displayed(image, name)
