@@ -42,11 +42,15 @@ def read_cases(path: Path, classes: Sequence[str], view: str, labels_per_image: 
 
 def cases_of(recipe: Recipe) -> list[Case]:
     cases = read_cases(recipe.data.cases, recipe.classes, recipe.view_name, recipe.data.labels_per_image)
+    check_split_names(cases)
+    _check_no_copies_across_splits(cases)
+    return cases
+
+
+def check_split_names(cases: Iterable[Case]) -> None:
     for case in cases:
         if case.split and case.split not in SPLITS:
             raise CasesError(f"{case.where}: the split {case.split!r} is not one of: {', '.join(SPLITS)}.")
-    _check_no_copies_across_splits(cases)
-    return cases
 
 
 def write_cases(path: Path, cases: Iterable[Case]) -> None:

@@ -2,6 +2,7 @@ import pytest
 
 from sonoedge_export.cases import read_cases, write_cases
 from sonoedge_export.errors import CasesError
+from sonoedge_export.evaluation.measure import choose_split
 
 CLEAN = 'patient,image,label,split,roi\n007,a/1.png,ba,train,"1,2,30,40"\n7,a/2.png,non_ba,test,full\n'
 
@@ -54,6 +55,15 @@ def test_a_table_as_people_save_it(tmp_path, text):
 def test_a_bad_table_names_the_row_and_cause(tmp_path, text, cause):
     with pytest.raises(CasesError, match=cause):
         read(tmp_path, text)
+
+
+def test_evaluation_defaults_to_the_test_split_and_never_to_training_patients(tmp_path):
+    split, cases = choose_split(read(tmp_path, CLEAN), None)
+    assert (split, [case.patient for case in cases]) == ("test", ["7"])
+    with pytest.raises(CasesError, match="no test split"):
+        choose_split(read(tmp_path, CLEAN.replace("test", "calibration")), None)
+    with pytest.raises(CasesError, match="'tset' is not one of"):
+        choose_split(read(tmp_path, CLEAN + "8,3.png,ba,tset,full"), "test")
 
 
 def test_labels_may_be_per_image(tmp_path):

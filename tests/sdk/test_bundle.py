@@ -2,6 +2,7 @@ import json
 import sys
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +30,15 @@ def test_the_embedded_model_is_int8_and_small_in_every_format(bundle):
         ["onnx", "tflite", "coreml"], "int8"
     )
     assert max(map(len, bundle.graphs.values())) <= 4_000_000
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_stored_bundle_of_format_1_decides_as_it_did(backend):
+    """The file is a tiny phantom model. Never regenerate it: users hold bundles like it."""
+    rows, columns = np.indices((64, 64))
+    image = np.where(abs(rows + columns - 64) < 9, 10, 120 + columns).astype(np.uint8)
+    result = sonoedge.load(Path(__file__).parent / "stored/format-1.sono", backend).predict(image, "full")
+    assert (result.label, result.probabilities["normal"]) == ("normal", pytest.approx(0.853, abs=0.01))
 
 
 def test_a_bundle_survives_writing(bundle, tmp_path):

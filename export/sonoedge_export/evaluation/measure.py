@@ -9,7 +9,7 @@ import numpy as np
 from sonoedge.arrays import Floats
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model
-from sonoedge_export.cases import Case, in_split
+from sonoedge_export.cases import Case, check_split_names, in_split
 from sonoedge_export.errors import CasesError
 from sonoedge_export.evaluation.answers import Answers, by_image, by_patient
 from sonoedge_export.evaluation.shifts import SHIFTS
@@ -48,6 +48,8 @@ class Evaluation:
 def choose_split(cases: list[Case], split: str | None) -> tuple[str, list[Case]]:
     """By default the test split, where there is one: training patients would flatter the model."""
     present = sorted({case.split for case in cases} - {""})
+    if len(present) > 1:  # a misspelt name would drop its patients in silence
+        check_split_names(cases)
     if split is None and "test" not in present and (len(present) > 1 or "train" in present):
         raise CasesError(f"The cases have no test split. Give --split: {', '.join(present)} or all.")
     split = (split or ("test" if "test" in present else "all")).lower()
