@@ -103,7 +103,7 @@ def evaluate(
 
 def phantoms(
     folder: Annotated[Path, typer.Argument(help="Where to put the images and their cases.csv.")],
-    patients: Annotated[int, typer.Option(min=1, max=100_000)] = 500,
+    patients: Annotated[int, typer.Option(min=1, max=100_000)] = 700,
 ) -> None:
     """Generate labelled gallbladder phantoms, to try the toolchain without patient data."""
     with needs_extra("export"):

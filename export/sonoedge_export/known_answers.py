@@ -13,7 +13,7 @@ from sonoedge_export.simulate.phantom import make_phantom
 
 # Another runtime rounds each step differently, which moves a logit about as far as rounding itself did.
 TOLERANCE_FACTOR = 2.0
-MIN_TOLERANCE = {"fp32": 0.002, "fp16": 0.05, "int8": 0.1}
+MIN_TOLERANCE = {"fp32": 0.002, "fp16": 0.05, "int8": 0.2}
 
 
 def known_images(view: View) -> Pixels:

@@ -67,11 +67,12 @@ def test_a_student_that_learnt_nothing_is_refused(trained, changed):
 def test_a_network_that_int8_ruins_is_repaired(trained):
     ensemble = load_ensemble(trained)
     for member in ensemble.members:
-        # The same function, but one channel is now so large that it leaves the others no levels.
+        # The same answers, but one channel is now so large that it leaves the others no levels.
         norm, following = member.network[1], member.network[3]
-        norm.weight[0] *= 1000
-        norm.bias[0] *= 1000
-        following.weight[:, 0] /= 1000
+        norm.weight[0] *= 200
+        norm.bias[0] *= 200
+        following.weight[:, 0] /= 200
+        member.network[2] = torch.nn.LeakyReLU(0.0)  # a ReLU that equalising does not see through
     gate = Gate(ensemble, regions(trained, "calibration"), trained)
     verdict = save_through_gate(gate, ["onnx", "tflite", "coreml"], "int8", regions(trained, "train").tensors[:64])
     assert "layers stay in float" in verdict.repair

@@ -7,6 +7,7 @@ from torch import nn
 from sonoedge.decision import softmax
 from sonoedge.manifest import View
 from sonoedge_export import formats
+from sonoedge_export.compress import equalise
 from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.rounding import round_weights
@@ -120,6 +121,31 @@ def test_every_ending_gives_the_same_probability(name):
         Constant([-2.0], lambda logit: (logit.sigmoid() + logit.sigmoid()) / 2),
     )
     assert softmax(run_saved(ensemble, name, "fp32")[1])[..., 0] == pytest.approx(0.881, abs=5e-4)
+
+
+@pytest.mark.parametrize("build", [resnet, Assorted, lambda: timm.create_model("mobilenetv3_small_050", num_classes=2)])
+def test_folding_and_equalising_change_no_output(build):
+    torch.manual_seed(0)
+    image = torch.from_numpy(IMAGES[:1]).float()
+    graph = trace(ensemble_of(build()), image)
+    for given, wanted in zip(Quantization(graph, IMAGES).folded(image), graph(image), strict=True):
+        assert (given - wanted).abs().max() < 1e-4 * wanted.abs().max()
+
+
+def test_equalising_saves_a_network_with_an_outsized_channel(monkeypatch):
+    torch.manual_seed(0)
+    network = resnet()
+    network.layer2[0].bn1.weight.data[:2] *= 200
+    network.layer2[0].conv2.weight.data[:, :2] /= 200
+    image = torch.from_numpy(IMAGES[:1]).float()
+    graph = trace(ensemble_of(network), image)
+
+    def error():
+        return (Quantization(graph, IMAGES).build()(image)[1] - graph(image)[1]).norm()
+
+    equalised = error()
+    monkeypatch.setattr(equalise, "STRENGTH", 0)
+    assert equalised < 0.3 * error()
 
 
 def test_a_network_that_runs_twice_survives_int8():

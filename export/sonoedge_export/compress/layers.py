@@ -1,14 +1,16 @@
 """The convolutions and linear layers of a traced graph."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
-from torch.fx import GraphModule, Node
+from torch.fx import GraphModule, Interpreter, Node
 
+from sonoedge_export.console import track
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.quiet import quiet
 
@@ -19,7 +21,10 @@ WEIGHTED = (aten.conv2d.default, aten.conv2d.padding, aten.linear.default)
 @dataclass(frozen=True)
 class Layer:
     node: Node
-    weight: Node
+
+    @property
+    def weight(self) -> Node:
+        return cast(Node, self.node.args[1])
 
     @property
     def name(self) -> str:
@@ -67,8 +72,22 @@ def find_layers(graph: GraphModule) -> list[Layer]:
         if node.target in WEIGHTED or node in feeds_a_layer:
             feeds_a_layer.update(node.all_input_nodes)
         if node.target in WEIGHTED and node in feeds_a_layer and node.args[1].op == "get_attr":
-            layers.append(Layer(node, node.args[1]))
+            layers.append(Layer(node))
     return layers[::-1]
+
+
+def watch(graph: GraphModule, images: Iterable[Tensor], see: Callable[[Node, Any], None], description: str) -> None:
+    """Run each image, and show `see` the output of every step."""
+
+    class Watcher(Interpreter):
+        def run_node(self, node: Node) -> Any:
+            output = super().run_node(node)
+            see(node, output)
+            return output
+
+    watcher = Watcher(graph)
+    for image in track(images, description):
+        watcher.run(image)
 
 
 def stored(graph: GraphModule, name: str) -> Tensor:

@@ -12,10 +12,12 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from sonoedge.arrays import Pixels
 from sonoedge_export.compress.annotate import Int8Quantizer
+from sonoedge_export.compress.equalise import equalise
 from sonoedge_export.compress.layers import WEIGHTED, find_layers, stored, unshare_weights
 from sonoedge_export.compress.rounding import round_weights
 from sonoedge_export.console import track
 
+EQUALISING_IMAGES = 64
 SENSITIVITY_IMAGES = 24
 
 
@@ -29,6 +31,7 @@ class Quantization:
         everything = [layer.name for layer in find_layers(graph)]
         self.folded = prepare_pt2e(graph, Int8Quantizer(keep_float=everything))
         self.images = torch.from_numpy(samples).float().chunk(len(samples))
+        equalise(self.folded, self.images[:EQUALISING_IMAGES])
         self.rounded = round_weights(self.folded, self.images)
 
     def build(self, keep_float: Collection[str] = ()) -> GraphModule:

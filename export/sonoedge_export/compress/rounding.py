@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Node
 from torch.nn import functional
 
 from sonoedge_export.compress.annotate import TINY_SCALE, WEIGHT
-from sonoedge_export.compress.layers import Layer, find_layers, stored
+from sonoedge_export.compress.layers import Layer, find_layers, stored, watch
 from sonoedge_export.console import track
 
 MAX_BLOCK = 576  # weights make up for each other within blocks, which bounds time and memory
@@ -27,9 +27,13 @@ Replacements = dict[str, Tensor]  # by the stored tensor's name
 def round_weights(graph: GraphModule, images: Iterable[Tensor]) -> dict[str, Replacements]:
     """For each layer by name, its weights on the INT8 grid and its corrected bias."""
     inputs = {layer.node: _Inputs(layer, stored(graph, layer.name)) for layer in find_layers(graph)}
-    watcher = _Watcher(graph, inputs)
-    for image in track(images, "Measuring the layers' inputs"):
-        watcher.run(image)
+
+    def see(node: Node, values: Any) -> None:
+        for user in node.users:
+            if user in inputs and user.args[0] is node:
+                inputs[user].add(values)
+
+    watch(graph, images, see, "Measuring the layers' inputs")
     return {seen.layer.name: _round_layer(graph, seen) for seen in track(inputs.values(), "Rounding weights")}
 
 
@@ -61,17 +65,6 @@ class _Inputs:
         if isinstance(padding, str):
             padding = [gap * (size // 2) * (padding == "same") for size, gap in zip(self.kernel, dilation, strict=True)]
         return functional.unfold(values, tuple(self.kernel), dilation, padding, stride).transpose(0, 1).flatten(1)
-
-
-class _Watcher(Interpreter):
-    def __init__(self, graph: GraphModule, inputs: dict[Node, _Inputs]) -> None:
-        super().__init__(graph)
-        self.inputs = inputs
-
-    def run_node(self, node: Any) -> Any:
-        if node in self.inputs:
-            self.inputs[node].add(self.env[node.args[0]])
-        return super().run_node(node)
 
 
 def _round_layer(graph: GraphModule, inputs: _Inputs) -> Replacements:

@@ -23,11 +23,13 @@ class Normalise(nn.Module):
         self.enlarge = enlarge
 
     def forward(self, levels: Tensor) -> Tensor:
+        # Enlarging comes before the arithmetic. Were it last, TFLite would move it into INT8 and round twice.
+        result = nn.functional.interpolate(levels, self.enlarge, mode="bilinear") if self.enlarge else levels
         if self.standardise:
-            centred = levels - levels.mean((2, 3), keepdim=True)
-            levels = centred / ((centred * centred).mean((2, 3), keepdim=True).sqrt() + SPREAD_FLOOR)
-        levels = levels * self.scale + self.shift
-        return nn.functional.interpolate(levels, self.enlarge, mode="bilinear") if self.enlarge else levels
+            mean = levels.mean((2, 3), keepdim=True)
+            centred = levels - mean
+            result = (result - mean) / ((centred * centred).mean((2, 3), keepdim=True).sqrt() + SPREAD_FLOOR)
+        return result * self.scale + self.shift
 
 
 def to_levels(pixels: Tensor) -> Tensor:

@@ -47,14 +47,14 @@ class _Scene:
     def add_gallbladder(self, echoes: Floats, shrunken: bool) -> tuple[Floats, Floats]:
         uniform = self.random.uniform
         severity = uniform(0.4, 1) if shrunken else uniform(0, 0.5)  # the classes overlap, as real ones do
-        length = (0.42 - 0.24 * severity) * uniform(0.9, 1.1)
+        length = (0.37 - 0.2 * severity) * uniform(0.9, 1.1)
         girth = (0.11 - 0.085 * severity) * uniform(0.85, 1.15)
         tilt, x, y = uniform(0.45, 0.8), self.x - uniform(0.58, 0.72), self.y - uniform(0.46, 0.52)
         along = (x * np.cos(tilt) - y * np.sin(tilt)) / length  # -1 at the neck, 1 at the fundus
         across = x * np.sin(tilt) + y * np.cos(tilt) - uniform(0.1, 0.25) * length * np.minimum(along**2, 2)
-        unevenness = (0.03 + 0.25 * severity**2) * self.texture(0.07, 0.07)
-        radius = girth * (0.8 + 0.35 * np.clip(along, -1, 0.6)) * np.exp(unevenness)
-        lumen = (along**2 + (across / radius) ** 2 < 1).astype(np.float32)
+        unevenness = (0.03 + 0.25 * severity**2) * self.texture(0.07, 0.07) + 0.06 * self.texture(0.2, 0.2)
+        radius = girth * (0.8 + 0.25 * np.tanh(2.5 * along + 0.5)) * np.exp(unevenness)
+        lumen = (np.abs(along) ** 4 + (across / radius) ** 2 < 1).astype(np.float32)
         gap = ndimage.distance_transform_edt(1 - lumen) / self.height
 
         bowel = _step(across - radius - 0.04 + 0.025 * self.texture(0.12, 0.15), 0.012) * _step(along + 1, 0.2)
