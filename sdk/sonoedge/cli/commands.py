@@ -16,7 +16,7 @@ from sonoedge.files import write_whole
 from sonoedge.preprocess import parse_roi
 
 SAMPLE = ASSETS / "phantom.png"
-SAMPLE_BOX = (93, 117, 426, 269)
+SAMPLE_BOX = (107, 113, 397, 267)
 SAMPLE_NOTE = "The sample is a generated phantom, not a patient."
 
 ModelOption = Annotated[Path | None, typer.Option(help="A .sono bundle.", show_default="the embedded model")]
