@@ -52,12 +52,15 @@ class Model:
         images: Stills | Mapping[str, Stills],
         roi: Rois | Mapping[str, Rois] | None = None,
         clinical: Mapping[str, float | str] | None = None,
+        source: str | None = None,
     ) -> Result:
         """Judge one patient from one image or several.
 
         `roi` is (x, y, width, height) in pixels of the upright image, "full" for an image that is
         already the crop, or a list with one of those for each image.
         """
+        if source not in (None, "export"):
+            raise InputError(f'source is {source!r}, but only "export" is supported: photos are not rectified.')
         if clinical:
             raise InputError(f"{self.manifest.name} takes no clinical values. Leave out {clinical!r:.80}.")
         readings = [self._read(marked) for marked in pair_up(images, roi, self._view_name)]

@@ -75,6 +75,7 @@ def test_an_unusable_image_is_left_out_and_named(model, region):
         (([SAMPLE] * 3, [SAMPLE_BOX] * 2), "2 boxes for 3 images"),
         (({"cord": SAMPLE}, "full"), "Its views: gallbladder"),
         ((SAMPLE, "full", {"ggt": 93}), "no clinical values"),
+        ((SAMPLE, "full", None, "photo"), "not rectified"),
     ],
 )
 def test_a_wrong_call_says_what_to_do(model, arguments, cause):
