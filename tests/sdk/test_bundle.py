@@ -41,6 +41,13 @@ def test_a_stored_bundle_of_format_1_decides_as_it_did(backend):
     assert (result.label, result.probabilities["normal"]) == ("normal", pytest.approx(0.853, abs=0.01))
 
 
+def test_the_embedded_advice_carries_the_studys_conditions(bundle):
+    text = bundle.manifest.text
+    for advice in (text.use, text.uncertain, *text.advice.values()):
+        for condition in ("5 months", "conjugated jaundice", "2 hours", "7 MHz", "calipers", "full-resolution scans"):
+            assert condition in advice
+
+
 def test_a_bundle_survives_writing(bundle, tmp_path):
     bundle.write(tmp_path / "copy.sono")
     assert (tmp_path / "copy.sono").read_bytes() == EMBEDDED.read_bytes()
