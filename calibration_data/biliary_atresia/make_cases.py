@@ -10,8 +10,8 @@ import typer
 
 from sonoedge.errors import Error
 from sonoedge_export.errors import CasesError
-from sonoedge_export.recipe import relative
 from sonoedge_export.spreadsheet import Row, write_rows
+from sonoedge_export.user_files import relative
 
 LABELS = {"0": "ba", "1": "non_ba"}  # the authors number the disease 0
 DUPLICATE_PATIENT = "T1582"  # a byte-for-byte copy of T1534

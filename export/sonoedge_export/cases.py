@@ -8,8 +8,9 @@ from pathlib import Path
 from sonoedge.errors import InputError
 from sonoedge.preprocess import Roi, parse_roi
 from sonoedge_export.errors import CasesError
-from sonoedge_export.recipe import Recipe, located, relative
+from sonoedge_export.recipe import Recipe
 from sonoedge_export.spreadsheet import Row, read_rows, write_rows
+from sonoedge_export.user_files import located, relative
 
 REQUIRED = ("patient", "image", "label")
 SPLITS = ("train", "calibration", "test")
@@ -43,7 +44,7 @@ def read_cases(path: Path, classes: Sequence[str], view: str, labels_per_image: 
 def cases_of(recipe: Recipe) -> list[Case]:
     cases = read_cases(recipe.data.cases, recipe.classes, recipe.view_name, recipe.data.labels_per_image)
     check_split_names(cases)
-    _check_no_copies_across_splits(cases)
+    check_no_copies_across_splits(cases)
     return cases
 
 
@@ -97,7 +98,7 @@ def _check_patients(cases: Iterable[Case], labels_per_image: bool) -> None:
             )
 
 
-def _check_no_copies_across_splits(cases: Iterable[Case]) -> None:
+def check_no_copies_across_splits(cases: Iterable[Case]) -> None:
     """One scan under two patient ids would leak as surely as one patient in two splits."""
     seen: dict[bytes, Case] = {}
     for case in cases:

@@ -87,8 +87,8 @@ def _sample(cases: Sequence[Case], recipe: Recipe) -> Pixels:
 def _clearance(calibration: Regions, recipe: Recipe) -> Clearance | None:
     if recipe.positive is None:
         return None
-    positives = sum(calibration.labels[rows[0]] == recipe.positive_index for rows in calibration.exams)
-    clearance = Clearance(int(positives), recipe.decision.sensitivity)
+    positives = int((calibration.exam_labels == recipe.positive_index).sum())
+    clearance = Clearance(positives, recipe.decision.sensitivity)
     if clearance.missing:
         say(
             f"This bundle will give no confident negatives: a sensitivity of {clearance.target:g} needs "

@@ -1,6 +1,5 @@
 """A recipe: one TOML file that says what to train or export, and on which data."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,17 +21,7 @@ from pydantic import (
 
 from sonoedge import manifest
 from sonoedge_export.errors import RecipeError
-
-
-def relative(path: Path, folder: Path) -> str:
-    """Spell `path` as a file in `folder` should name it."""
-    return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
-
-
-def located(name: str, folder: Path) -> Path:
-    """Find what a file in `folder` names. A link keeps its own name, whose suffix may matter."""
-    path = folder / name.replace("\\", "/")
-    return path.parent.resolve() / path.name
+from sonoedge_export.user_files import located, read_text, relative
 
 
 def _from_folder(path: Path, info: ValidationInfo) -> Path:
@@ -183,12 +172,8 @@ class Recipe(Section):
     @staticmethod
     def read(path: Path) -> "Recipe":
         try:
-            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            document = tomllib.loads(read_text(path, RecipeError))
             return Recipe.model_validate(document, context=path.parent)
-        except OSError as error:
-            raise RecipeError(f"Cannot open the recipe {path}: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise RecipeError(f"{path} is not UTF-8 text. Save the recipe as UTF-8.") from error
         except tomllib.TOMLDecodeError as error:
             raise RecipeError(f"{path} is not valid TOML: {error}.") from error
         except ValidationError as error:

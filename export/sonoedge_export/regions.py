@@ -42,6 +42,10 @@ class Regions:
             rows[case.patient, case.label].append(row)
         return list(rows.values())
 
+    @property
+    def exam_labels(self) -> Ints:
+        return self.labels[[rows[0] for rows in self.exams]]
+
     def take(self, rows: Sequence[int] | Ints) -> "Regions":
         return Regions([self.cases[row] for row in rows], self.tensors[np.asarray(rows)])
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sonoedge.files import write_text
 from sonoedge_export.errors import CasesError
+from sonoedge_export.user_files import read_text
 
-MAX_BYTES = 100 * 1024**2
 MAX_TITLE_ROWS = 20
 SEPARATORS = ",;\t|"
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -21,14 +21,7 @@ Row = dict[str, str]
 def read_rows(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row]]:
     """Yield each row under the header, with its number. Column names are lower-cased."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise CasesError(f"{path} is over {MAX_BYTES // 1024**2} MB, which is the limit. Split it.")
-        text = path.read_text(encoding="utf-8-sig")
-        yield from _rows(path, text, required)
-    except OSError as error:
-        raise CasesError(f"Cannot open the table {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise CasesError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+        yield from _rows(path, read_text(path, CasesError), required)
     except csv.Error as error:
         raise CasesError(f"{path} is not valid CSV ({error}). Look for an unclosed quote.") from error
 

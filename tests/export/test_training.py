@@ -62,6 +62,20 @@ def test_a_copy_of_an_image_in_another_split_is_refused(trained, changed, tmp_pa
         cases_of(changed(trained, data={"cases": tmp_path / "cases.csv"}))
 
 
+def test_copies_are_refused_before_training_on_a_drawn_split(trained, changed, tmp_path):
+    for patient in range(7):
+        (tmp_path / f"{patient}.png").write_bytes(b"one scan")
+    (tmp_path / "cases.csv").write_text("patient,image,label\n" + "".join(f"{n},{n}.png,normal\n" for n in range(7)))
+    with pytest.raises(CasesError, match="is a copy"):
+        train_ensemble(changed(trained, data={"cases": tmp_path / "cases.csv"}), tmp_path / "run")
+
+
+def test_a_run_that_failed_at_once_leaves_its_folder_free(lab, trained, changed, tmp_path):
+    with pytest.raises(RecipeError, match=r"file\.py:function"):
+        train_ensemble(changed(trained, network={"factory": lab / "nets.py"}), tmp_path)
+    assert train_ensemble(changed(trained, training={"epochs": 1}), tmp_path).exists()
+
+
 def test_early_stopping_returns_the_best_epoch(trained):
     regions = load_regions(cases_of(trained)[:4], trained.view.on_device)
     model, losses, seen = torch.nn.Linear(32, 1), iter([3, 1, 2, 2, 0]), []

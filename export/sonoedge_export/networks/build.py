@@ -36,15 +36,19 @@ def describe(architecture: Architecture) -> dict[str, object]:
     """Everything that decides what `build_network` makes, and not where its files lie."""
     settings = architecture.model_dump(exclude={"checkpoints", "features", "factory"})
     if factory := architecture.factory:
-        file, _, function = factory.name.rpartition(":")
-        source = factory.with_name(file or factory.name)
+        source, function = _file_and_function(factory)
         settings["factory"] = function, source.read_bytes() if source.is_file() else None
     return settings
 
 
-def _call_factory(factory: Path, options: dict[str, object]) -> object:
+def _file_and_function(factory: Path) -> tuple[Path, str]:
     file, _, function = factory.name.rpartition(":")
-    spec = importlib.util.spec_from_file_location(f"recipe_{Path(file).stem}", factory.with_name(file or "?"))
+    return factory.parent / file, function
+
+
+def _call_factory(factory: Path, options: dict[str, object]) -> object:
+    source, function = _file_and_function(factory)
+    spec = importlib.util.spec_from_file_location(f"recipe_{source.stem}", source)
     if spec is None or spec.loader is None:
         raise ValueError('a factory is written "file.py:function"')
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -10,7 +10,7 @@ from torch.nn import functional
 from sonoedge.arrays import Floats
 from sonoedge.decision import softmax
 from sonoedge.files import write_text
-from sonoedge_export.cases import Case, cases_of, in_split, write_cases
+from sonoedge_export.cases import Case, cases_of, check_no_copies_across_splits, in_split, write_cases
 from sonoedge_export.console import say
 from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.evaluation.metrics import auc
@@ -22,6 +22,7 @@ from sonoedge_export.regions import Regions, load_regions
 from sonoedge_export.splits import deal, draw_split
 from sonoedge_export.spreadsheet import write_rows
 from sonoedge_export.training.loop import Stopping, best_device, class_weights, fingerprint, fit
+from sonoedge_export.user_files import relative
 
 LABEL_SMOOTHING = 0.05
 RUN_ID = "run-id"
@@ -32,11 +33,9 @@ def train_ensemble(recipe: Recipe, folder: Path) -> Path:
     cases = cases_of(recipe)
     if not cases[0].split:
         cases = draw_split(cases, recipe.training.seed)
+        check_no_copies_across_splits(cases)
         say(f"The cases have no split, so one was drawn by patient. It is in {folder / 'cases.csv'}.")
     regions = load_regions(_training_cases(cases, recipe), recipe.view.on_device)
-    build_network(
-        recipe.network, len(recipe.view.mean), len(recipe.classes)
-    )  # a misspelt one must not claim the folder
     _claim(folder, fingerprint(regions, describe(recipe.network), recipe.view, recipe.training, recipe.classes))
     write_cases(folder / "cases.csv", cases)
 
@@ -81,13 +80,12 @@ def _training_cases(cases: list[Case], recipe: Recipe) -> list[Case]:
 def _claim(folder: Path, run: str) -> None:
     """Resume only this very run, and overwrite nobody's files."""
     marker = folder / RUN_ID
-    if marker.exists():
-        if marker.read_text() != run:
-            raise RecipeError(f"{folder} holds a run with other settings or data. Give -o another folder.")
-    elif taken := [path for name in ("cases.csv", "recipe.toml", "fold*") for path in folder.glob(name)]:
-        raise RecipeError(f"Training would overwrite {taken[0]}. Give -o a folder of its own.")
-    else:
-        write_text(marker, run)
+    if not marker.exists():
+        if taken := [path for name in ("cases.csv", "recipe.toml", "fold*") for path in folder.glob(name)]:
+            raise RecipeError(f"Training would overwrite {taken[0]}. Give -o a folder of its own.")
+    elif marker.read_text() != run and any(folder.glob("fold*")):  # a run that saved nothing holds no claim
+        raise RecipeError(f"{folder} holds a run with other settings or data. Give -o another folder.")
+    write_text(marker, run)
 
 
 def _member(recipe: Recipe, fold: int, learning: Regions, held_out: Regions, checkpoint: Path) -> Ensemble:
@@ -121,13 +119,13 @@ def _report(recipe: Recipe, regions: Regions, folds: list[int], probabilities: F
     write_rows(
         path,
         (
-            {"patient": case.patient, "image": case.cells["image"], "label": recipe.classes[case.label]}
+            {"patient": case.patient, "image": relative(case.image, path.parent), "label": recipe.classes[case.label]}
             | {"fold": str(fold)}
             | {f"p_{name}": f"{share:.6f}" for name, share in zip(recipe.classes, row, strict=True)}
             for case, fold, row in zip(regions.cases, folds, probabilities, strict=True)
         ),
     )
     pooled = np.stack([probabilities[rows].mean(0) for rows in regions.exams])
-    by_patient = auc(pooled, regions.labels[[rows[0] for rows in regions.exams]], recipe.positive_index)
+    by_patient = auc(pooled, regions.exam_labels, recipe.positive_index)
     by_image = auc(probabilities, regions.labels, recipe.positive_index)
     say(f"Out-of-fold AUC: {by_image:.3f} by image, {by_patient:.3f} by patient.")
