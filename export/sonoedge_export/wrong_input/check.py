@@ -39,8 +39,8 @@ def fit_check(learning: Pixels, calibration: Pixels, seed: int = 0) -> WrongInpu
     if len(calibration) < (1 if len(learning) else 2):
         raise CasesError(f"The wrong-input check cannot be fitted on {len(calibration)} calibration images. Add more.")
     pretrained, random = Pretrained.read(), np.random.default_rng(seed)
-    held_out = _describe_copies(pretrained.descriptor, calibration, random)
     learnt = _describe_copies(pretrained.descriptor, learning, random) if len(learning) else None
+    held_out = _describe_copies(pretrained.descriptor, calibration, random)
     return WrongInputCheck(calibration.shape[1:3], pretrained.descriptor, fit_planes(pretrained, learnt, held_out))
 
 

@@ -27,12 +27,13 @@ class Thumbnail(nn.Module):
     def __init__(self, height: int, width: int) -> None:
         super().__init__()
         self.register_buffer("luma", torch.tensor(LUMA).view(1, -1, 1, 1))
-        self.register_buffer("down", _resampling(height).T.contiguous())
+        self.register_buffer("down", _resampling(height))
         self.register_buffer("across", _resampling(width))
 
     def forward(self, levels: Tensor) -> Tensor:
         grey = levels if levels.shape[1] == 1 else (levels * self.luma).sum(1, keepdim=True)
-        small = self.down @ (grey @ self.across)
+        # The matrices stay on the right: TFLite's FP16 conversion fails on a constant at the left.
+        small = ((grey @ self.across).mT @ self.down).mT
         centred = small - small.mean((2, 3), keepdim=True)
         return centred / ((centred * centred).mean((2, 3), keepdim=True).sqrt() + SPREAD_FLOOR)
 

@@ -9,12 +9,14 @@ from torch import Tensor
 from sonoedge_export.wrong_input.cloud import Cloud
 from sonoedge_export.wrong_input.pretrained import Pretrained
 
-SHRINKAGE = 0.3
-OWN_SHARE = 0.25
+SHRINKAGE = 0.1
+OWN_SHARE = 0.25  # of the organ's copies; a cloud that is likeliest for this many is taken to show the same organ
 FOLDS = 5
-REJECTED = 0.003  # by each plane, of the held-out copies
-MARGIN = 2.0
-NEAREST = 0.4
+# The shares of held-out copies that a plane rejects. They overlap, so all the planes together reject about 1%.
+NON_SCAN_TAIL, SCAN_TAIL = 0.008, 0.004
+MARGIN = 3.0  # standard errors of the mean score
+# No plane comes nearer than this share of the way to its cloud: a new hospital varies more than held-out images.
+NEAREST = 0.45
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,9 @@ def fit_planes(pretrained: Pretrained, learnt: Tensor | None, held_out: Tensor) 
 
 
 def _other_clouds(pretrained: Pretrained, own: Tensor) -> list[Cloud]:
-    """A cloud that holds this organ is left out: a plane against it could only tell hospitals apart."""
+    """Non-scans first. One that holds this organ is left out: a plane against it could only tell hospitals apart."""
     scans = [*pretrained.organs.values(), pretrained.made_up_scans]
-    gaussians = (torch.distributions.MultivariateNormal(cloud.mean, cloud.shrunk(0.03)) for cloud in scans)
+    gaussians = (torch.distributions.MultivariateNormal(cloud.mean, cloud.shrunk(SHRINKAGE)) for cloud in scans)
     likeliest = torch.stack([gaussian.log_prob(own.double()) for gaussian in gaussians]).argmax(0)
     organs = [cloud for index, cloud in enumerate(scans[:-1]) if (likeliest == index).double().mean() < OWN_SHARE]
     return [pretrained.non_scans, pretrained.made_up_scans, *organs]
@@ -49,9 +51,9 @@ def _between(own: Tensor, others: list[Cloud]) -> Planes:
     """Fisher's discriminants, scaled to give 0 at the organ's mean and 1 at the other cloud's."""
     cloud, weights = Cloud.around(own), []
     for other in others:
-        pooled = Cloud(other.mean - cloud.mean, (other.covariance + cloud.covariance) / 2)
-        direction = torch.linalg.solve(pooled.shrunk(SHRINKAGE), pooled.mean)
-        weights.append(direction / (direction @ pooled.mean))
+        gap = other.mean - cloud.mean
+        direction = torch.linalg.solve((other.shrunk(SHRINKAGE) + cloud.shrunk(SHRINKAGE)) / 2, gap)
+        weights.append(direction / (direction @ gap))
     weight = torch.stack(weights)
     return Planes(weight, -weight @ cloud.mean)
 
@@ -65,4 +67,6 @@ def _cross_fit(features: Tensor, others: list[Cloud]) -> Tensor:
 
 def _thresholds(scores: Tensor, images: int) -> Tensor:
     """The fewer the images, the less of their tail has been seen, so the wider the margin."""
-    return (scores.quantile(1 - REJECTED, dim=0) + MARGIN * scores.std(0) / math.sqrt(images)).clamp(min=NEAREST)
+    tails = [NON_SCAN_TAIL] + [SCAN_TAIL] * (scores.shape[1] - 1)
+    edges = torch.stack([plane.quantile(1 - tail) for plane, tail in zip(scores.T, tails, strict=True)])
+    return (edges + MARGIN * scores.std(0) / math.sqrt(images)).clamp(min=NEAREST)

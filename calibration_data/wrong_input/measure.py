@@ -1,0 +1,105 @@
+"""Print how often the check rejects each set of pictures, none of which the descriptor was trained on."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import torch
+import typer
+from crops import SIDE, anywhere, around, is_held_out, lesion_box, read_cases, read_frames, read_grey
+from non_scans import make_pattern
+from PIL import Image
+
+from sonoedge.arrays import Pixels
+from sonoedge_export.networks.normalise import to_levels
+from sonoedge_export.simulate.phantom import make_phantom
+from sonoedge_export.wrong_input import fit_check
+from sonoedge_export.wrong_input.vary import compress
+
+BREAST_SIDE, LESION_MARGIN = 224, 0.15
+BOXES = 1000
+BLANK_BELOW = 2  # the SDK refuses these before any model runs
+
+
+def photographed(random: np.random.Generator, crop: Pixels) -> Pixels:
+    """A rectified photo with a careless box. Written apart from the variations that the check learns from."""
+    side, uniform = 4 * SIDE, random.uniform
+    box = cv2.getRotationMatrix2D((side / 2, side / 2), uniform(-10, 10), 1 / uniform(0.85, 1.25))
+    box[:, 2] += uniform(-0.08, 0.08, 2) * side
+    large = np.asarray(Image.fromarray(crop).resize((side, side), Image.Resampling.BICUBIC))
+    levels = (cv2.warpAffine(large, box, (side, side), borderMode=cv2.BORDER_REFLECT) / 255) ** uniform(0.7, 1.4)
+    y, x = np.indices((side, side)) / side - 0.5
+    veil = uniform(0, 0.2) * (1 + uniform(-0.6, 0.6) * x + uniform(-0.6, 0.6) * y)
+    levels = cv2.GaussianBlur(veil + (1 - veil) * levels * uniform(0.75, 1.2), (0, 0), uniform(0.1, 1) * side / SIDE)
+    moire = uniform(0, 0.05) * np.sin(random.normal(0, 60) * x + random.normal(0, 60) * y + 3 * x * y)
+    levels = levels * (1 + moire) + random.normal(0, uniform(0, 0.03), levels.shape)
+    return compress((levels.clip(0, 1) * 255).astype(np.uint8), int(random.integers(50, 90)))
+
+
+def tensors(crops: Iterable[Pixels], side: int) -> Pixels:
+    resized = [Image.fromarray(crop).resize((side, side), Image.Resampling.BILINEAR) for crop in crops]
+    return np.array(resized, np.uint8).reshape(-1, side, side, 1)
+
+
+def gallbladders(data: Path, split: str, label: str | None = None) -> list[Pixels]:
+    cases = read_cases(data / "gallbladder")
+    return [read_grey(case["image"]) for case in cases if case["split"] == split and label in (None, case["label"])]
+
+
+def lesions(folder: Path, held_out: bool | None = None) -> list[Pixels]:
+    cases = [case for case in read_cases(folder) if case["box_x"] and held_out in (None, is_held_out(case))]
+    return [around(read_grey(case["image"]), lesion_box(case), LESION_MARGIN) for case in cases]
+
+
+def unseen(data: Path) -> dict[str, list[Pixels]]:
+    random = np.random.default_rng(1)
+
+    def boxes(pictures: list[Pixels], count: int = BOXES) -> list[Pixels]:
+        return [anywhere(random, pictures[index % len(pictures)]) for index in range(count)]
+
+    def photos(crops: list[Pixels]) -> list[Pixels]:
+        return [photographed(random, crop) for crop in crops * 4]
+
+    atretic, other = gallbladders(data, "test", "ba"), gallbladders(data, "test", "non_ba")
+    spanish = lesions(data / "breast-spain")
+    phantoms = [make_phantom(seed, seed % 2 == 1) for seed in range(200)]
+    lungs = [case["image"] for case in read_cases(data / "lung-cine") if is_held_out(case)]
+    screens = boxes([read_grey(path) for path in sorted(data.glob("scanner-screens/images/*"))], 4 * BOXES)
+    displays = sorted(data.glob("display-photos/images/[bc]*"))  # the rest show a scan
+    return {
+        "Gallbladder, atresia": atretic,
+        "Gallbladder, no atresia": other,
+        "Gallbladder, atresia, as photos": photos(atretic),
+        "Gallbladder, no atresia, as photos": photos(other),
+        "Phantom gallbladder": [around(np.asarray(image), box, 0) for image, box in phantoms],
+        "Breast lesion, Spain": spanish,
+        "Breast lesion, Spain, as photos": photos(spanish),
+        "Breast, Spain, any box": boxes([read_grey(case["image"]) for case in read_cases(data / "breast-spain")]),
+        "Lung, any box": boxes([frame for clip in lungs for frame in read_frames(clip)]),
+        "Scanner screens, any box": screens,
+        "Real photos of displays, any box": boxes([read_grey(path) for path in displays], 2 * BOXES),
+        "Generated noise, stripes, text and shapes": [make_pattern(random) for _ in range(2 * BOXES)],
+    }
+
+
+def main(data: Annotated[Path, typer.Argument(help="Holds the data sets that the README lists.")]) -> None:
+    train, calibration = gallbladders(data, "train"), gallbladders(data, "calibration")
+    few = np.random.default_rng(0).choice
+    fits = {
+        "Gallbladder": (train, calibration, SIDE),
+        "Gallbladder, 100 images": (list(few(train, 70, False)), list(few(calibration, 30, False)), SIDE),
+        "Gallbladder, calibration only": ([], calibration, SIDE),
+        "Breast, Poland": (lesions(data / "breast-poland", False), lesions(data / "breast-poland", True), BREAST_SIDE),
+    }
+    checks = [(fit_check(tensors(first, side), tensors(second, side)), side) for first, second, side in fits.values()]
+    print("| Pictures | n |", " | ".join(fits), "|\n" + "|---" * (2 + len(fits)) + "|")
+    for name, crops in unseen(data).items():
+        judged = [crop for crop in crops if tensors([crop], SIDE).std() >= BLANK_BELOW]
+        scores = (check(to_levels(torch.from_numpy(tensors(judged, side)))) for check, side in checks)
+        print(f"| {name} | {len(judged)} |", " | ".join(f"{(score > 0).float().mean():.1%}" for score in scores), "|")
+
+
+if __name__ == "__main__":
+    typer.run(main)
