@@ -28,7 +28,7 @@ def cases(real_data):
 
 
 def test_the_card_reports_what_the_model_does(cases):
-    patients = evaluate(sonoedge.load(), in_split(cases, "test"), "test").levels["patient"]
+    patients = evaluate(MANIFEST, "onnx", sonoedge.load().run, in_split(cases, "test"), "test").levels["patient"]
     printed = float(re.search(r"\| AUC \| ([\d.]+)", BUNDLE.card)[1])
     assert patients.metrics["auc"].value == pytest.approx(printed, abs=0.002)
     assert patients.metrics["auc"].value > 0.93

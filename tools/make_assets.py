@@ -1,14 +1,19 @@
-"""Regenerate the SDK's small assets: the demo's phantom and the saturation probe."""
+"""Regenerate the SDK's small assets: the demo's photo and the saturation probe."""
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
 
 from sonoedge.backends import INPUT
 from sonoedge.backends.onnx import SATURATION_PROBE
 from sonoedge.cli.commands import SAMPLE
+from sonoedge.screen.geometry import Bounds
 from sonoedge_export.simulate.phantom import make_phantom
+from sonoedge_export.simulate.photo import Conditions, Photo, photograph
+from sonoedge_export.simulate.vendor import Screen, annotate
 
 CHANNELS = 16
+SEED = 8
 
 
 def saturation_probe() -> bytes:
@@ -35,8 +40,26 @@ def saturation_probe() -> bytes:
     return saved
 
 
+def sample_photo() -> Photo:
+    random = np.random.default_rng(SEED)
+    phantom, (x, y, width, height) = make_phantom(seed=0, shrunken=False, height=600)
+    canvas, left, top = Image.new("RGB", (1120, 840)), 160, 130
+    canvas.paste(phantom, (left, top))
+
+    def bounds(x: int, y: int, width: int, height: int) -> Bounds:
+        return x / canvas.width, y / canvas.height, (x + width) / canvas.width, (y + height) / canvas.height
+
+    pixels, area = np.array(canvas), bounds(left, top, *phantom.size)
+    annotate(random, pixels, area)
+    screen = Screen(pixels, area, organ=bounds(left + x, top + y, width, height))
+    return photograph(random, screen, (1600, 1200), Conditions(fill=0.72, tilt=22, veil=75, moire=0.03))
+
+
 if __name__ == "__main__":
     SATURATION_PROBE.write_bytes(saturation_probe())
-    phantom, box = make_phantom(seed=0, shrunken=False, height=480)
-    phantom.save(SAMPLE, optimize=True)
-    print(f"SAMPLE_BOX = {box}")
+    photo = sample_photo()
+    Image.fromarray(photo.pixels).save(SAMPLE, quality=85)
+    print(f"SAMPLE_BOX = {tuple(round(number) for number in photo.box)}")
+    print(
+        f"Display: {photo.corners().round().tolist()}\nScan area: {photo.corners(photo.screen.area).round().tolist()}"
+    )

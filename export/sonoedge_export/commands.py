@@ -67,6 +67,7 @@ def evaluate(
     split: Annotated[str | None, typer.Option(help="A split, or 'all'.", show_default="test, if any")] = None,
     backend: BackendOption = None,
     shifts: Annotated[bool, typer.Option("--shifts", help="Also try other gain, contrast, blur and boxes.")] = False,
+    photos: Annotated[bool, typer.Option("--photos", help="Also try a simulated phone photo of each image.")] = False,
     labels_per_image: Annotated[bool, typer.Option("--labels-per-image", help="A patient may have several.")] = False,
     as_json: JsonOption = False,
     report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")] = None,
@@ -88,7 +89,7 @@ def evaluate(
     say(f"{loaded.manifest.name} on {loaded.backend}: {len(chosen)} images, split: {split}.")
     if not chosen[0].cells.get("roi"):
         say(f"There is no roi column, so each image is taken to be the crop of the {view}.")
-    evaluation = measure.evaluate(loaded, chosen, split, shifts)
+    evaluation = measure.evaluate(loaded.manifest, loaded.backend, loaded.run, chosen, split, shifts, photos)
     if evaluation.caution:
         say(evaluation.caution)
     if as_json:

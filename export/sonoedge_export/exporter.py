@@ -14,7 +14,7 @@ from sonoedge_export.cases import Case, cases_of
 from sonoedge_export.compress.distil import distil
 from sonoedge_export.console import results, say
 from sonoedge_export.errors import GateError
-from sonoedge_export.evaluation.measure import from_logits
+from sonoedge_export.evaluation.measure import evaluate
 from sonoedge_export.gate import Distillation, Gate
 from sonoedge_export.known_answers import known_images, record_answers
 from sonoedge_export.networks.ensemble import load_ensemble
@@ -22,8 +22,9 @@ from sonoedge_export.recipe import Recipe
 from sonoedge_export.regions import Regions, load_regions
 from sonoedge_export.repair import save_through_gate
 from sonoedge_export.splits import assign_roles
+from sonoedge_export.wrong_input import fit_check
 
-RANGE_IMAGES = 200
+RANGE_IMAGES, CHECK_IMAGES = 200, 2000
 
 
 def export_bundle(
@@ -33,13 +34,17 @@ def export_bundle(
     roles = assign_roles(cases_of(recipe), recipe, quantizing=precision == "int8", distilling=compact)
     ensemble = load_ensemble(recipe)
     calibration = load_regions(roles.calibration, view)
-    test = load_regions(roles.test, view) if roles.test else calibration
-    samples = _sample(roles.learning, recipe) if roles.learning else None
+    load_regions(roles.test or roles.calibration[:1], view)  # a bad file is refused before the slow steps
+    learnt = _sample(roles.learning, recipe) if roles.learning else None
     clearance = _clearance(calibration, recipe)
 
     gate, distillation = Gate(ensemble, calibration, recipe), None
     if compact:
         gate, distillation = _compact(gate, load_regions(roles.learning, view), work)
+    say("Fitting the wrong-input check")
+    by_patient = calibration.tensors[np.concatenate(calibration.exams)]
+    gate.ensemble.check = fit_check(by_patient[:0] if learnt is None else learnt, by_patient, recipe.training.seed)
+    samples = None if learnt is None else learnt[:RANGE_IMAGES]
     images = known_images(view)
     gate.ensemble.fit_heatmaps(images if samples is None else samples)
     verdict = save_through_gate(gate, formats, precision, samples if precision == "int8" else None)
@@ -60,7 +65,7 @@ def export_bundle(
     )
     first = verdict.files[0]
     split = "test" if roles.test else "calibration"
-    evaluation = from_logits(manifest, first.name, split, test, test.logits(first.runner, "Measuring"))
+    evaluation = evaluate(manifest, first.name, first.runner, roles.test or roles.calibration, split, photos=True)
     card = write_card(recipe, evaluation, verdict, len(calibration.exams), clearance, distillation)
     return Bundle(manifest, {file.name: file.saved for file in verdict.files}, images, card)
 
@@ -80,7 +85,7 @@ def _compact(teachers: Gate, learning: Regions, work: Path | None) -> tuple[Gate
 
 
 def _sample(cases: Sequence[Case], recipe: Recipe) -> Pixels:
-    rows = np.random.default_rng(recipe.training.seed).permutation(len(cases))[:RANGE_IMAGES]
+    rows = np.random.default_rng(recipe.training.seed).permutation(len(cases))[:CHECK_IMAGES]
     return load_regions([cases[row] for row in rows], recipe.view.on_device).tensors
 
 

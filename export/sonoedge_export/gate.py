@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sonoedge import quality
 from sonoedge.arrays import Floats
-from sonoedge.backends import Runner
+from sonoedge.backends import HEATMAP, LOGITS, WRONG_INPUT, Runner
 from sonoedge.decision import softmax
 from sonoedge.manifest import Calibration
 from sonoedge_export import formats
 from sonoedge_export.calibration import fit_calibration
+from sonoedge_export.console import track
 from sonoedge_export.errors import GateError
 from sonoedge_export.evaluation.answers import by_image
 from sonoedge_export.evaluation.metrics import auc, calibration_error
@@ -22,6 +24,8 @@ from sonoedge_export.tables import Table
 TIMED_RUNS = 9
 HEATMAP_IMAGES = 16
 MIN_HEATMAP_CORRELATION = 0.9
+CHECK_IMAGES = 32
+MAX_CHECKS_CHANGED = 0.05
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,9 @@ class Gate:
     def check(self, name: str, saved: bytes, calibration: Calibration | None) -> tuple[Checked, Calibration]:
         """Run a saved file on every case. Without a calibration, one is fitted on this file."""
         runner = formats.start(name, saved)
-        logits = self.regions.logits(runner, f"Checking {name}")
-        finite = bool(np.isfinite(logits).all())
+        outputs = [runner(tensor[None]) for tensor in track(self.regions.tensors, f"Checking {name}")]
+        logits = np.concatenate([each[LOGITS] for each in outputs])
+        finite = all("invalid_output" not in quality.output_faults(each) for each in outputs)
         logits = np.nan_to_num(logits, posinf=0, neginf=0)
         drifted = self._drift(logits) > self.recipe.gate.drift
         # A graph that fails anyway may be too wrong to calibrate.
@@ -114,6 +119,8 @@ class Gate:
         failures = self._failures(fidelity) if finite else ["it gives NaN or infinity"]
         if not failures and not self._heatmaps_agree(runner):
             failures = ["its heatmap is not PyTorch's"]
+        if not failures and not self._checks_agree(runner):
+            failures = ["its wrong-input check is not PyTorch's"]
         milliseconds = None if formats.is_emulated(name) else self._time(runner)
         return Checked(name, saved, runner, milliseconds, fidelity, failures), calibration
 
@@ -143,8 +150,18 @@ class Gate:
     def _heatmaps_agree(self, runner: Runner) -> bool:
         images = self.regions.tensors[:HEATMAP_IMAGES]
         wanted = self.ensemble.heatmaps(images).ravel()
-        given = np.concatenate([runner(image[None])[1] for image in images]).ravel()
+        given = np.concatenate([runner(image[None])[HEATMAP] for image in images]).ravel()
         return bool(wanted @ given >= MIN_HEATMAP_CORRELATION * np.linalg.norm(wanted) * np.linalg.norm(given))
+
+    def _checks_agree(self, runner: Runner) -> bool:
+        """On real cases, and on the same cases with their rows shuffled, which are no organ at all."""
+        if self.ensemble.check is None:
+            return True
+        real = self.regions.tensors[:CHECK_IMAGES]
+        images = np.concatenate([real, np.random.default_rng(0).permutation(real, axis=1)])
+        wanted = self.ensemble.strangeness(images) > 0
+        given = np.concatenate([runner(image[None])[WRONG_INPUT] for image in images]) > 0
+        return bool((given != wanted).mean() <= MAX_CHECKS_CHANGED)
 
     def _time(self, runner: Runner) -> float:
         marks = [time.perf_counter()]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sonoedge.arrays import Pixels
+from sonoedge.backends import FILES, LOGITS
 from sonoedge.manifest import Graph, View
 from sonoedge.preprocess import crop, to_tensor
-from sonoedge_export import formats
 from sonoedge_export.errors import GateError
 from sonoedge_export.gate import Verdict
 from sonoedge_export.networks.ensemble import Ensemble
@@ -25,9 +25,9 @@ def record_answers(verdict: Verdict, ensemble: Ensemble, images: Pixels) -> dict
     reference = ensemble.score(images)
     graphs = {}
     for file in verdict.files:
-        logits = np.concatenate([file.runner(image[None])[0] for image in images])
+        logits = np.concatenate([file.runner(image[None])[LOGITS] for image in images])
         if not np.isfinite(logits).all():
             raise GateError(f"The {file.name} graph gives NaN or infinity on a test image. Try --precision fp32.")
         tolerance = max(TOLERANCE_FACTOR * float(np.abs(logits - reference).max()), MIN_TOLERANCE[verdict.precision])
-        graphs[file.name] = Graph(formats.FILES[file.name], verdict.precision, logits.tolist(), tolerance)
+        graphs[file.name] = Graph(FILES[file.name], verdict.precision, logits.tolist(), tolerance)
     return graphs

@@ -70,6 +70,7 @@ class Schedule(Section):
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
     augmentation: Annotated[float, Field(ge=0, le=2)] = 1.0
     mirror: bool = True
+    photos: Annotated[int, Field(ge=0, le=100)] = 0
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
 
@@ -82,6 +83,7 @@ class Compact(Architecture, Schedule):
     epochs: PositiveInt = 12
     learning_rate: PositiveFloat = 2e-3
     blend: Share = 0.0
+    photo_epochs: PositiveInt = 6
 
     @model_validator(mode="before")
     @classmethod

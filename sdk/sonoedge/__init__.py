@@ -3,5 +3,18 @@
 from sonoedge.errors import BackendError, BundleError, Error, InputError
 from sonoedge.model import Model, load
 from sonoedge.result import ImageResult, Reason, Result
+from sonoedge.screen.scan import Scan, find_scan
 
-__all__ = ["BackendError", "BundleError", "Error", "ImageResult", "InputError", "Model", "Reason", "Result", "load"]
+__all__ = [
+    "BackendError",
+    "BundleError",
+    "Error",
+    "ImageResult",
+    "InputError",
+    "Model",
+    "Reason",
+    "Result",
+    "Scan",
+    "find_scan",
+    "load",
+]

@@ -1,4 +1,4 @@
-"""The pipeline: decode, crop, check, run the members, pool, calibrate, decide."""
+"""The pipeline: decode, find the scan, rectify, check, run the members, pool, calibrate, decide."""
 
 import os
 from collections.abc import Mapping
@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from sonoedge import backends, quality
 from sonoedge.arrays import Floats
+from sonoedge.backends import HEATMAP, LOGITS
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.decision import decide
 from sonoedge.errors import BundleError, InputError
 from sonoedge.inputs.exam import Marked, Rois, Stills, pair_up
-from sonoedge.inputs.still import read_still
-from sonoedge.preprocess import Box, crop, locate, to_tensor
+from sonoedge.region import Region, extract
 from sonoedge.result import ImageResult, Reason, Result
+from sonoedge.screen.scan import check_source
 
 
 def load(path: str | os.PathLike[str] | None = None, backend: str | None = None, threads: int | None = None) -> "Model":
@@ -31,8 +31,7 @@ class _Reading:
     """What the graph made of one image; the arrays are None if it has faults."""
 
     name: str
-    box: Box
-    region: Image.Image
+    region: Region
     faults: list[str]
     logits: Floats | None = None
     heatmaps: Floats | None = None
@@ -45,6 +44,7 @@ class Model:
         self.manifest = bundle.manifest
         self.card = bundle.card
         self.backend, self.run = backends.choose(bundle, backend, threads)
+        self._threads = threads
         ((self._view_name, self._view),) = self.manifest.views.items()
 
     def predict(
@@ -57,27 +57,23 @@ class Model:
         """Judge one patient from one image or several.
 
         `roi` is (x, y, width, height) in pixels of the upright image, "full" for an image that is
-        already the crop, or a list with one of those for each image.
+        already the crop, or a list with one of those for each image. For a `Scan` it is in pixels of its `image`.
         """
-        if source not in (None, "export"):
-            raise InputError(f'source is {source!r}, but only "export" is supported: photos are not rectified.')
+        check_source(source)
         if clinical:
             raise InputError(f"{self.manifest.name} takes no clinical values. Leave out {clinical!r:.80}.")
-        readings = [self._read(marked) for marked in pair_up(images, roi, self._view_name)]
+        readings = [self._read(marked, source) for marked in pair_up(images, roi, self._view_name)]
         logits = [reading.logits for reading in readings if reading.logits is not None]
         return self._judge(readings, np.stack(logits)) if logits else self._give_up(readings)
 
-    def _read(self, marked: Marked) -> _Reading:
-        image = read_still(marked.still, marked.name)
-        box = locate(marked.roi, image.size, marked.name)
-        region = crop(image, box)
-        tensor = to_tensor(region, self._view)
-        if faults := quality.faults(box, tensor):
-            return _Reading(marked.name, box, region, faults)
-        logits, heatmaps = self.run(tensor[None])
-        if not np.isfinite(logits).all():
-            return _Reading(marked.name, box, region, ["invalid_output"])
-        return _Reading(marked.name, box, region, [], logits[0], heatmaps[0])
+    def _read(self, marked: Marked, source: str | None) -> _Reading:
+        region = extract(marked, self._view, source, self.backend, self._threads)
+        if region.faults:
+            return _Reading(marked.name, region, region.faults)
+        outputs = self.run(region.tensor[None])
+        if faults := quality.output_faults(outputs):
+            return _Reading(marked.name, region, faults)
+        return _Reading(marked.name, region, [], outputs[LOGITS][0], outputs[HEATMAP][0])
 
     def _judge(self, readings: list[_Reading], logits: Floats) -> Result:
         manifest = self.manifest
@@ -113,4 +109,5 @@ class Model:
         if evidence is not None and (evidence.size == 1 or not np.isfinite(evidence).all()):
             evidence = None
         reasons = tuple(map(Reason.of, reading.faults))
-        return ImageResult(reading.name, self._view_name, reading.box, reading.region, reasons, evidence)
+        region = reading.region
+        return ImageResult(reading.name, self._view_name, region.source, region.box, region.image, reasons, evidence)

@@ -1,51 +1,110 @@
-"""A result as a picture: each crop beside its heatmap. It shows the marked regions and nothing else."""
+"""Results as pictures. They show the scan and nothing legible outside it, where a banner may name the patient."""
 
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from sonoedge.preprocess import BILINEAR
+from sonoedge.preprocess import BILINEAR, Box
 from sonoedge.result import ImageResult, Result
+from sonoedge.screen.scan import Scan
 
 TILE = 480
 MARGIN = 30
 LINE = 34
 CHARACTERS_PER_LINE = 82
 PAPER, INK, FAINT_INK = "#12171d", "#f2f5f7", "#a9b4bf"
+DISPLAY_INK, AREA_INK, BOX_INK = "#4cc9f0", "#80ed99", "#ffd166"
 HEAT = np.array([255, 140, 0])
 MAX_OPACITY = 0.55
+HIDING_BLUR = 1 / 60  # of the picture's longer side: about a line of text
 
 
-def overlay(image: ImageResult, size: tuple[int, int]) -> Image.Image:
-    """The crop at this size, tinted where the heatmap is high."""
-    crop = image.crop.convert("RGB").resize(size, BILINEAR)
+class Tile(NamedTuple):
+    image: Image.Image
+    caption: str
+
+
+def result_tiles(result: Result) -> list[Tile]:
+    """Each crop, then the same with its heatmap."""
+    return [
+        tile
+        for image in result.images
+        for tile in (Tile(_fitted(image.crop), "Marked region"), Tile(_overlay(image), _caption(image)))
+    ]
+
+
+def stage_tiles(scan: Scan, image: ImageResult) -> list[Tile]:
+    """From a photo to its heatmap. The whole photo is legible, so it must be of no patient."""
+    if not (scan.glass and scan.bounds and scan.image):
+        return found_tiles(scan)
+    return [
+        Tile(_outlined(_fitted(scan.picture.image), scan, image.box), "1. Display, scan area and your box"),
+        Tile(_fitted(scan.glass.view(scan.bounds)), "2. Rectified"),
+        Tile(_fitted(scan.image), "3. Veil removed"),
+        Tile(_overlay(image), f"4. {_caption(image)}"),
+    ]
+
+
+def found_tiles(scan: Scan) -> list[Tile]:
+    """Where the display and the scan are, and then the scan."""
+    whole = _fitted(scan.picture.image)
+    hidden = whole.filter(ImageFilter.GaussianBlur(HIDING_BLUR * TILE))
+    if scan.area is None or scan.image is None:
+        return [Tile(_outlined(hidden, scan), "No scan was found")]
+    mask = Image.new("L", whole.size)
+    ImageDraw.Draw(mask).polygon(_scaled(scan.area, scan, whole), 255)
+    return [
+        Tile(_outlined(Image.composite(whole, hidden, mask), scan), "Display (blue) and scan area (green)"),
+        Tile(_fitted(scan.image), "Rectified and cleaned" if scan.glass else "Cropped"),
+    ]
+
+
+def page(headline: str, notes: Sequence[str], tiles: Sequence[Tile]) -> Image.Image:
+    """The tiles go two to a row, under the words."""
+    lines = [line for note in notes for line in textwrap.wrap(note, CHARACTERS_PER_LINE)]
+    rows = [tiles[first : first + 2] for first in range(0, len(tiles), 2)]
+    heights = [max(tile.image.height for tile in row) for row in rows]
+    top = 2 * MARGIN + LINE * (len(lines) + 2)
+    sheet = Image.new("RGB", (2 * TILE + 3 * MARGIN, top + sum(height + LINE + MARGIN for height in heights)), PAPER)
+    pen, small = ImageDraw.Draw(sheet), _font(24)
+    pen.text((MARGIN, MARGIN), headline, INK, _font(40))
+    for number, line in enumerate(lines, 2):
+        pen.text((MARGIN, MARGIN + number * LINE), line, FAINT_INK, small)
+    for row, height in zip(rows, heights, strict=True):
+        for left, tile in zip((MARGIN, TILE + 2 * MARGIN), row, strict=False):
+            sheet.paste(tile.image, (left, top + (height - tile.image.height) // 2))
+            pen.text((left, top + height + 8), tile.caption, FAINT_INK, small)
+        top += height + LINE + MARGIN
+    return sheet
+
+
+def _overlay(image: ImageResult) -> Image.Image:
+    """The crop, tinted where the heatmap is high."""
+    crop = _fitted(image.crop)
     if image.heatmap is None:
         return crop
-    heat = np.asarray(Image.fromarray(image.heatmap).resize(size, BILINEAR))[..., None]
+    heat = np.asarray(Image.fromarray(image.heatmap).resize(crop.size, BILINEAR))[..., None]
     opacity = MAX_OPACITY * heat**2
     return Image.fromarray((np.asarray(crop) * (1 - opacity) + HEAT * opacity).astype(np.uint8))
 
 
-def draw(result: Result, headline: str, notes: Sequence[str]) -> Image.Image:
-    lines = [line for note in notes for line in textwrap.wrap(note, CHARACTERS_PER_LINE)]
-    sizes = [_fitted(image.crop.size) for image in result.images]
-    top = 2 * MARGIN + LINE * (len(lines) + 2)
-    page = Image.new("RGB", (2 * TILE + 3 * MARGIN, top + sum(h + LINE + MARGIN for _, h in sizes)), PAPER)
-    pen = ImageDraw.Draw(page)
-    small = _font(24)
-    pen.text((MARGIN, MARGIN), headline, INK, _font(40))
-    for row, line in enumerate(lines, 2):
-        pen.text((MARGIN, MARGIN + row * LINE), line, FAINT_INK, small)
-    for image, size in zip(result.images, sizes, strict=True):
-        right = TILE + 2 * MARGIN
-        page.paste(image.crop.convert("RGB").resize(size, BILINEAR), (MARGIN, top))
-        page.paste(overlay(image, size), (right, top))
-        pen.text((MARGIN, top + size[1] + 8), "Marked region", FAINT_INK, small)
-        pen.text((right, top + size[1] + 8), _caption(image), FAINT_INK, small)
-        top += size[1] + LINE + MARGIN
-    return page
+def _outlined(tile: Image.Image, scan: Scan, box: Box | None = None) -> Image.Image:
+    pen = ImageDraw.Draw(tile)
+    for corners, ink in ((scan.display, DISPLAY_INK), (scan.area, AREA_INK)):
+        if corners:
+            pen.line(_scaled([*corners, corners[0]], scan, tile), ink, 2)
+    if box:
+        x, y, width, height = box
+        pen.rectangle(_scaled([(x, y), (x + width, y + height)], scan, tile), None, BOX_INK, 2)
+    return tile
+
+
+def _scaled(points: Sequence[tuple[float, float]], scan: Scan, tile: Image.Image) -> list[tuple[float, float]]:
+    scale = tile.width / scan.picture.size[0]
+    return [(x * scale, y * scale) for x, y in points]
 
 
 def _caption(image: ImageResult) -> str:
@@ -61,6 +120,8 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
         return ImageFont.load_default()
 
 
-def _fitted(size: tuple[int, int]) -> tuple[int, int]:
-    scale = TILE / max(size)
-    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+def _fitted(image: Image.Image) -> Image.Image:
+    scale = TILE / max(image.size)
+    return image.resize((max(round(image.width * scale), 1), max(round(image.height * scale), 1)), BILINEAR).convert(
+        "RGB"
+    )

@@ -28,9 +28,17 @@ def parse_roi(text: str) -> Roi:
     return _four_numbers(numbers.split(), text)
 
 
+def is_full(roi: Roi) -> bool:
+    return isinstance(roi, str) and roi == "full"
+
+
+def shorter_side(roi: Roi) -> float:
+    return min(_four_numbers(roi, roi)[2:])
+
+
 def locate(roi: Roi, size: tuple[int, int], name: str) -> Box:
     """Round a box to whole pixels and clip it to an image of this width and height."""
-    if isinstance(roi, str) and roi == "full":
+    if is_full(roi):
         return 0, 0, *size
     x, y, width, height = _four_numbers(roi, roi)
     left, top = round(max(x, 0)), round(max(y, 0))

@@ -1,6 +1,9 @@
-"""Regions that hold too little to judge."""
+"""Regions that cannot be judged, whether they come from a photo or an export."""
 
-from sonoedge.arrays import Pixels
+import numpy as np
+
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.backends import LOGITS, WRONG_INPUT
 from sonoedge.preprocess import Box
 
 MIN_SIDE = 16
@@ -14,3 +17,11 @@ def faults(box: Box, tensor: Pixels) -> list[str]:
     if tensor.std(axis=(0, 1)).max() < MIN_SPREAD:
         return ["blank"]
     return []
+
+
+def output_faults(outputs: dict[str, Floats]) -> list[str]:
+    """The same, from what the graph made of the region. A bundle may have no wrong-input check."""
+    wrong = outputs.get(WRONG_INPUT, np.zeros(1))
+    if not (np.isfinite(outputs[LOGITS]).all() and np.isfinite(wrong).all()):
+        return ["invalid_output"]
+    return ["wrong_input"] if wrong.max() > 0 else []

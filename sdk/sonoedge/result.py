@@ -17,7 +17,14 @@ ADVICE = {
     "cannot_rule_out": "The model lacks the evidence to rule the disease out.",
     "images_disagree": "Most images point to another finding than their average does.",
     "positive_image": "One of the images, taken alone, clearly suggests the disease.",
-    "too_small": "The marked region is too small. Zoom in on the organ and mark it again.",
+    "wrong_input": "The box does not seem to hold the organ that this model reads. Check the scan and the box.",
+    "no_scan": "No scan was found there. Photograph the whole screen, and put the box on the scan.",
+    "too_small": "The marked region is too small. Zoom in on the organ, or hold the phone closer.",
+    "too_steep": "The photo was taken too far from the side. Hold the phone square to the screen.",
+    "too_dark": "The photo is too dark. Turn the screen's brightness up, and tap the scan to set the exposure.",
+    "blur": "The photo is blurred. Tap the scan to focus, and hold the phone still with both hands.",
+    "glare": "Glare hides the organ. Turn the flash off, and shade the screen or move to one side.",
+    "moire": "Stripes from the screen's pixels cover the organ. Move the phone a little nearer or further away.",
     "blank": "The marked region is blank. Put the box around the organ.",
     "invalid_output": "The model gave no valid number for this image. Try another image.",
 }
@@ -41,6 +48,7 @@ class ImageResult:
 
     name: str
     view: str
+    source: str  # "photo" or "export"
     box: Box
     crop: Image.Image = field(repr=False)
     reasons: tuple[Reason, ...]
@@ -57,7 +65,7 @@ class ImageResult:
 
     def to_dict(self) -> dict[str, Any]:
         reasons = [asdict(reason) for reason in self.reasons]
-        return {"name": self.name, "view": self.view, "box": list(self.box), "reasons": reasons}
+        return {"name": self.name, "view": self.view, "source": self.source, "box": list(self.box), "reasons": reasons}
 
 
 @dataclass(frozen=True)

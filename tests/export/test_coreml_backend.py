@@ -5,20 +5,21 @@ import numpy as np
 import pytest
 
 import sonoedge
-from sonoedge.backends import INPUT, OUTPUTS, coreml
+from sonoedge.backends import FILES, INPUT, coreml
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge.screen.locator import FOLDER, SIDE
 from sonoedge_export.formats.coreml_evaluator import Evaluator
 
 
 def test_the_back_end_opens_the_package_and_feeds_what_it_declares(monkeypatch):
-    evaluator = Evaluator(Bundle.read(EMBEDDED).graphs["coreml"])
+    graphs = {60: Bundle.read(EMBEDDED).graphs["coreml"], SIDE: (FOLDER / FILES["coreml"]).read_bytes()}
 
     def predict(model, inputs):
         (declared,) = model.get_spec().description.input
         assert list(inputs) == [declared.name]
         assert (inputs[INPUT].dtype, inputs[INPUT].shape) == (np.float32, tuple(declared.type.multiArrayType.shape))
-        return dict(zip(OUTPUTS, evaluator(inputs[INPUT]), strict=True))
+        return Evaluator(graphs[inputs[INPUT].shape[1]])(inputs[INPUT])
 
     monkeypatch.setattr(coreml, "available", lambda: True)
     monkeypatch.setattr(coremltools.models.MLModel, "predict", predict)

@@ -84,7 +84,7 @@ def test_a_converter_that_succeeds_with_wrong_numbers_is_caught(trained, monkeyp
 
     def careless(name, graph, image, precision):
         with torch.no_grad():
-            list(graph.parameters())[-1][0] += 1
+            [weights for name, weights in graph.named_parameters() if name.startswith("members")][-1][0] += 1
         return convert(name, graph, image, precision)
 
     monkeypatch.setattr(formats, "convert", careless)

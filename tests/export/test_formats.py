@@ -4,6 +4,7 @@ import timm
 import torch
 from torch import nn
 
+from sonoedge.backends import BACKENDS
 from sonoedge.decision import softmax
 from sonoedge.manifest import View
 from sonoedge_export import formats
@@ -85,10 +86,11 @@ def run_saved(ensemble, name, precision):
         name, Quantization(graph, IMAGES).build() if precision == "int8" else graph, image, precision
     )
     runner = formats.start(name, saved)
-    return saved, *map(np.concatenate, zip(*(runner(image[None]) for image in IMAGES), strict=True))
+    outputs = [runner(image[None]) for image in IMAGES]
+    return saved, *(np.concatenate([each[name] for each in outputs]) for name in ("logits", "heatmap"))
 
 
-@pytest.mark.parametrize("name", formats.FILES)
+@pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize(("precision", "tolerance", "width"), [("fp32", 1e-4, 4), ("fp16", 0.01, 2), ("int8", 0.05, 1)])
 def test_a_saved_file_gives_pytorchs_numbers_at_its_precisions_size(name, precision, tolerance, width):
     torch.manual_seed(0)
@@ -101,7 +103,7 @@ def test_a_saved_file_gives_pytorchs_numbers_at_its_precisions_size(name, precis
     assert b"/sonoedge_export" not in saved
 
 
-@pytest.mark.parametrize("name", formats.FILES)
+@pytest.mark.parametrize("name", BACKENDS)
 def test_assorted_layers_survive_int8(name):
     torch.manual_seed(0)
     ensemble = ensemble_of(Assorted())
@@ -109,7 +111,7 @@ def test_assorted_layers_survive_int8(name):
     assert softmax(run_saved(ensemble, name, "int8")[1][:, 0]) == pytest.approx(wanted, abs=0.01)
 
 
-@pytest.mark.parametrize("name", formats.FILES)
+@pytest.mark.parametrize("name", BACKENDS)
 def test_every_ending_gives_the_same_probability(name):
     ensemble = ensemble_of(
         Constant([2.0, 0.0], nn.Identity()),

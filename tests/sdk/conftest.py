@@ -1,5 +1,6 @@
 import copy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,6 @@ from PIL import Image
 
 import sonoedge
 from sonoedge.bundle import EMBEDDED, Bundle
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
 from sonoedge.manifest import Calibration
 from sonoedge.preprocess import crop
 
@@ -23,20 +23,30 @@ def bundle():
 
 
 @pytest.fixture
-def region():
-    with Image.open(SAMPLE) as sample:
-        return crop(sample, SAMPLE_BOX)
+def phantom():
+    """The scan that the demo's photo shows, as a scanner would export it."""
+    with Image.open(Path(__file__).with_name("stored") / "phantom.png") as image:
+        return image.copy()
+
+
+@pytest.fixture
+def region(phantom):
+    return crop(phantom, (107, 113, 397, 267))
 
 
 @pytest.fixture
 def scripted(model):
     """A model whose graph gives these logits, image after image, under plain thresholds."""
 
-    def make(*logits):
+    def make(*logits, wrong_input=-1.0):
         answers = iter(logits)
         fake = copy.copy(model)
         fake.manifest = replace(model.manifest, calibration=Calibration(1.0, 1.0, [0.0, 0.0], 0.6, 0.05))
-        fake.run = lambda _: (np.array([[next(answers)]], np.float32), np.eye(4, dtype=np.float32).reshape(1, 2, 2, 4))
+        fake.run = lambda _: {
+            "logits": np.array([[next(answers)]], np.float32),
+            "heatmap": np.eye(4, dtype=np.float32).reshape(1, 2, 2, 4),
+            "wrong_input": np.array([[wrong_input]]),
+        }
         return fake
 
     return make

@@ -2,13 +2,16 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 import sonoedge
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge.cli import commands
 
+SAMPLE, SAMPLE_BOX = Path(__file__).with_name("stored") / "phantom.png", (107, 113, 397, 267)
 BLANK = np.full((80, 80), 90, np.uint8)
 
 
@@ -33,8 +36,8 @@ def test_the_crop_carries_no_metadata(model, region):
 
 
 def test_each_image_may_have_its_own_box(model, region):
-    both = model.predict([SAMPLE, region.rotate(180)], roi=[SAMPLE_BOX, "full"])
-    alone = [model.predict(image, roi="full").members for image in (region, region.rotate(180))]
+    both = model.predict([SAMPLE, ImageOps.mirror(region)], roi=[SAMPLE_BOX, "full"])
+    alone = [model.predict(image, roi="full").members for image in (region, ImageOps.mirror(region))]
     assert both.members == pytest.approx(np.mean(alone, 0))
 
 
@@ -61,6 +64,18 @@ def test_an_empty_region_is_unusable(model, image, roi, code):
     assert result.probabilities is result.uncertainty is result.members is result.images[0].heatmap is None
 
 
+@pytest.mark.parametrize(("score", "code"), [(0.1, "wrong_input"), (np.nan, "invalid_output")])
+def test_wrong_input_overrules_sure_logits(scripted, region, score, code):
+    result = scripted([0, 50], wrong_input=score).predict(region, roi="full")
+    assert (result.outcome, result.reasons[0].code) == ("unusable", code)
+
+
+@pytest.mark.parametrize("grains", [4, 12, 60, 300])
+def test_noise_is_never_answered(model, grains):
+    for noise in np.random.default_rng(grains).integers(0, 256, (25, grains, grains), np.uint8):
+        assert model.predict(Image.fromarray(noise).resize((300, 300), 3), "full").outcome != "confident"
+
+
 def test_an_unusable_image_is_left_out_and_named(model, region):
     result = model.predict([BLANK, region], roi="full")
     assert result.probabilities == model.predict(region, roi="full").probabilities
@@ -75,7 +90,7 @@ def test_an_unusable_image_is_left_out_and_named(model, region):
         (([SAMPLE] * 3, [SAMPLE_BOX] * 2), "2 boxes for 3 images"),
         (({"cord": SAMPLE}, "full"), "Its views: gallbladder"),
         ((SAMPLE, "full", {"ggt": 93}), "no clinical values"),
-        ((SAMPLE, "full", None, "photo"), "not rectified"),
+        ((SAMPLE, "full", None, "camera"), '"photo" or "export"'),
     ],
 )
 def test_a_wrong_call_says_what_to_do(model, arguments, cause):
@@ -86,7 +101,7 @@ def test_a_wrong_call_says_what_to_do(model, arguments, cause):
 @pytest.mark.parametrize("backend", ["onnx", "tflite"])
 def test_threads_may_share_a_model(backend, region):
     model = sonoedge.load(backend=backend, threads=1)
-    views = [region.rotate(angle) for angle in range(0, 360, 15)]
+    views = [region.rotate(angle) for angle in range(-12, 12)]
 
     def predict(view):
         return model.predict(view, "full").members
@@ -96,7 +111,8 @@ def test_threads_may_share_a_model(backend, region):
 
 
 def test_predicting_loads_nothing_heavy():
-    script = f"import sys, sonoedge; sonoedge.load().predict({str(SAMPLE)!r}, 'full'); print(*sys.modules)"
+    photo = str(commands.SAMPLE), commands.SAMPLE_BOX
+    script = f"import sys, sonoedge; sonoedge.load().predict(*{photo!r}); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "onnxruntime" in loaded
     assert not loaded & {"torch", "cv2", "kivy", "scipy", "pydantic", "typer", "rich"}

@@ -9,11 +9,11 @@ from torch.nn import functional
 
 from sonoedge_export.networks.build import build_network, describe
 from sonoedge_export.networks.ensemble import Ensemble
-from sonoedge_export.recipe import Recipe
+from sonoedge_export.photos import with_photos
+from sonoedge_export.recipe import Compact, Recipe
 from sonoedge_export.regions import Regions
-from sonoedge_export.training.loop import best_device, fingerprint, fit
+from sonoedge_export.training.loop import best_device, divergence, fingerprint, fit, is_finished, unsteadiness
 
-SOFTENING = 2.0  # lets the student learn how a teacher ranks the cases that it is sure of
 LABEL_WEIGHT = 0.25  # a teacher may be wrong on augmented images unlike its own training's
 
 
@@ -28,24 +28,34 @@ def distil(teachers: Ensemble, regions: Regions, recipe: Recipe, work: Path | No
 
     def loss(levels: Tensor, labels: Tensor) -> Tensor:
         levels, labels = _blend(levels, functional.one_hot(labels, len(recipe.classes)).float(), settings.blend)
+        logits = student.logits(levels.flatten(0, 1)).float().unflatten(0, levels.shape[:2])
         # Each image goes to one teacher only. Views stay fresh, at a fifth of the cost of asking five.
-        asked = (torch.arange(len(levels)) + torch.randint(heads, ())) % heads
-        logits = student.logits(levels).float()
-        wanted = torch.empty_like(logits[:, 0])
-        with torch.no_grad():
-            for head in asked.unique().tolist():
-                images = teachers.normalise(levels[asked == head])
-                wanted[asked == head] = teachers.members[head].logits(images)[:, 0].float()
-        given = logits[torch.arange(len(levels)), asked]
-        imitation = functional.kl_div(
-            (given / SOFTENING).log_softmax(1), (wanted / SOFTENING).softmax(1), reduction="batchmean"
-        )
+        first, imitation = int(torch.randint(heads, ())), 0.0
+        for offset in range(min(heads, len(labels))):
+            head, rows = (first + offset) % heads, slice(offset, None, heads)
+            with torch.no_grad():
+                wanted = teachers.members[head].logits(teachers.normalise(levels[0, rows]))[:, 0]
+            imitation += divergence(logits[:, rows, head], wanted) * len(wanted) / len(labels)  # type: ignore[assignment]
         # The label pulls on the heads' mean alone, which leaves them free to disagree.
-        return imitation * SOFTENING**2 + LABEL_WEIGHT * functional.cross_entropy(logits.mean(1), labels)
+        pooled = logits.mean(2)
+        truth = functional.cross_entropy(pooled.flatten(0, 1), labels.repeat(len(levels), 1))
+        return imitation + LABEL_WEIGHT * truth + unsteadiness(pooled)
 
-    run = fingerprint(regions, describe(settings), describe(recipe.network), recipe.view, _digest(recipe))
+    def progress(schedule: Compact) -> Path | None:
+        run = fingerprint(regions, describe(schedule), describe(recipe.network), recipe.view, _digest(recipe))
+        return work and work / f"student-{run}.progress"
+
     teachers.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    fit(student, loss, regions, settings, "Student", work and work / f"student-{run}.progress")
+    # Photos come last, since each costs a second pass and teaches little until the clean answers are right.
+    clean = settings.model_copy(update={"photos": 0, "photo_epochs": 0})
+    fit(student, loss, regions, clean, "Student", progress(clean))
+    if settings.photos:
+        later = settings.model_copy(
+            update={"epochs": settings.photo_epochs, "learning_rate": settings.learning_rate / 2}
+        )
+        if not is_finished(progress(settings), later):
+            regions = with_photos(regions, recipe.view.on_device, settings.photos)
+        fit(student, loss, regions, later, "Student on photos", progress(settings))
     teachers.cpu()
     return student.requires_grad_(False)
 
@@ -53,7 +63,7 @@ def distil(teachers: Ensemble, regions: Regions, recipe: Recipe, work: Path | No
 def _blend(levels: Tensor, labels: Tensor, share: float) -> tuple[Tensor, Tensor]:
     """Mixup: a teacher's answer on a blend of two patients shows the student what lies between them."""
     amount = torch.rand_like(labels[:, :1]) / 2 * (torch.rand_like(labels[:, :1]) < share)
-    return levels.lerp(levels.roll(1, 0), amount[..., None, None]), labels.lerp(labels.roll(1, 0), amount)
+    return levels.lerp(levels.roll(1, 1), amount[..., None, None]), labels.lerp(labels.roll(1, 0), amount)
 
 
 def _digest(recipe: Recipe) -> list[str]:

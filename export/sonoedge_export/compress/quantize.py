@@ -11,6 +11,7 @@ from torch.fx import GraphModule, Interpreter, Node
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from sonoedge.arrays import Pixels
+from sonoedge.backends import LOGITS
 from sonoedge_export.compress.annotate import Int8Quantizer
 from sonoedge_export.compress.equalise import equalise
 from sonoedge_export.compress.layers import WEIGHTED, find_layers, stored, unshare_weights
@@ -52,7 +53,7 @@ class Quantization:
         harm: dict[Node, float] = defaultdict(float)
         for image in track(self.images[:SENSITIVITY_IMAGES], "Finding sensitive layers"):
             run = _RoundingErrors(observed, self.folded)
-            logits, _ = run.run(image)
+            logits = run.run(image)[LOGITS]
             margin = (logits[..., logits.mean(1).argmax()] - logits.mean(-1)).sum()
             gradients = torch.autograd.grad(margin, list(run.probes.values()), materialize_grads=True)
             for node, gradient in zip(run.probes, gradients, strict=True):

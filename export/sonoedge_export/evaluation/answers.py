@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sonoedge.arrays import Floats, Ints
+from sonoedge.arrays import Flags, Floats, Ints
 from sonoedge.decision import decide
 from sonoedge.manifest import Calibration
-from sonoedge_export.evaluation.metrics import Flags
 from sonoedge_export.regions import Regions
 
 WITHHELD = -1

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from sonoedge.arrays import Floats
+from sonoedge.backends import Runner
 from sonoedge.manifest import Manifest
-from sonoedge.model import Model
 from sonoedge_export.cases import Case, check_split_names, in_split
 from sonoedge_export.errors import CasesError
 from sonoedge_export.evaluation.answers import Answers, by_image, by_patient
+from sonoedge_export.evaluation.photos import OnPhotos, compare
 from sonoedge_export.evaluation.shifts import SHIFTS
 from sonoedge_export.evaluation.summary import Summary, summarise
+from sonoedge_export.photos import photographed
 from sonoedge_export.regions import Regions, load_regions
 
 
@@ -25,6 +27,7 @@ class Evaluation:
     answers: dict[str, Answers]  # by level: "patient", "image"
     levels: dict[str, Summary]
     shifts: dict[str, Summary] = field(default_factory=dict)  # by patient
+    photos: OnPhotos | None = None
 
     @property
     def caution(self) -> str:
@@ -42,6 +45,7 @@ class Evaluation:
             "positive": self.manifest.positive,
             **{level: asdict(summary) for level, summary in self.levels.items()},
             "shifts": {name: asdict(summary) for name, summary in self.shifts.items()},
+            "photos": self.photos and asdict(self.photos),
         }
 
 
@@ -58,22 +62,34 @@ def choose_split(cases: list[Case], split: str | None) -> tuple[str, list[Case]]
     return split, cases if split == "all" else in_split(cases, split)
 
 
-def evaluate(model: Model, cases: Sequence[Case], split: str, shifts: bool = False) -> Evaluation:
-    manifest = model.manifest
+def evaluate(
+    manifest: Manifest,
+    backend: str,
+    run: Runner,
+    cases: Sequence[Case],
+    split: str,
+    shifts: bool = False,
+    photos: bool = False,
+) -> Evaluation:
     (view,) = manifest.views.values()
     regions = load_regions(cases, view)
-    evaluation = from_logits(manifest, model.backend, split, regions, regions.logits(model.run, "Predicting"))
-    shifted = {}
+    logits = regions.logits(run, "Predicting")
+    evaluation = from_logits(manifest, backend, split, regions, logits)
     for name, cut in SHIFTS.items() if shifts else ():
         changed = load_regions(cases, view, cut)
-        answers = by_patient(changed.logits(model.run, name), changed, manifest.calibration, manifest.positive_index)
-        shifted[name] = summarise(answers, manifest.positive_index)
-    return replace(evaluation, shifts=shifted)
+        answers = by_patient(changed.logits(run, name), changed, manifest.calibration, manifest.positive_index)
+        evaluation.shifts[name] = summarise(answers, manifest.positive_index)
+    if not photos:
+        return evaluation
+    taken = photographed(cases, view)
+    return replace(evaluation, photos=compare(manifest, regions, logits, taken, taken.logits(run, "Predicting")))
 
 
 def from_logits(manifest: Manifest, backend: str, split: str, regions: Regions, logits: Floats) -> Evaluation:
     if not np.isfinite(logits).all((1, 2)).any():
-        raise CasesError("The model gives no finite output for any of these cases. Export it at a higher precision.")
+        raise CasesError(
+            "The model refuses every case, as wrong input or as not finite. Check that the boxes hold its organ."
+        )
     answers = {
         level: judge(logits, regions, manifest.calibration, manifest.positive_index)
         for level, judge in (("patient", by_patient), ("image", by_image))

@@ -4,12 +4,10 @@
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sonoedge.arrays import Floats, Ints
+from sonoedge.arrays import Flags, Floats, Ints
 from sonoedge.decision import SMALLEST_PROBABILITY
 
-Flags = NDArray[np.bool_]
 CONFIDENCE_BINS = 10
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from sonoedge.arrays import Floats
+from sonoedge.arrays import Flags, Floats
 from sonoedge_export.evaluation import metrics
 from sonoedge_export.evaluation.answers import Answers
-from sonoedge_export.evaluation.metrics import Flags
 
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100

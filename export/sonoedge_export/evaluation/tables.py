@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sonoedge_export.evaluation.measure import Evaluation
+from sonoedge_export.evaluation.photos import OnPhotos
 from sonoedge_export.evaluation.summary import COVERAGES, Estimate, Summary
 from sonoedge_export.tables import Table
 
@@ -44,7 +45,31 @@ def tables(evaluation: Evaluation) -> list[Table]:
             {f"Least uncertain {share:.0%}": _accuracy_at(index) for index, share in enumerate(COVERAGES)},
         ),
     ]
-    return [*made, _shifts(evaluation)] if evaluation.shifts else made
+    if evaluation.shifts:
+        made.append(_shifts(evaluation))
+    if evaluation.photos:
+        made.append(_photos(evaluation, evaluation.photos))
+    return made
+
+
+def _photos(evaluation: Evaluation, photos: OnPhotos) -> Table:
+    def row(title: str, level: str, cell: Cell) -> list[str]:
+        return [title, cell(evaluation.levels[level]), cell(getattr(photos, level))]
+
+    def plain(name: str) -> Cell:
+        return lambda summary: _value(summary.metrics[name])
+
+    rows = [
+        row("Usable images", "image", lambda summary: f"{1 - summary.unusable / summary.count:.3f}"),
+        row("AUC, by image", "image", plain("auc")),
+        row("AUC, by patient", "patient", plain("auc")),
+        row("Confident, by patient", "patient", plain("coverage")),
+        row("Right, among confident", "patient", plain("confident_accuracy")),
+        *([row("Positives cleared", "patient", _cleared)] if evaluation.manifest.positive else []),
+        ["Mean change in an image's probability", "", f"{photos.probability_change:.3f}"],
+        *([f"Unusable: {code.replace('_', ' ')}", "", str(count)] for code, count in photos.reasons.items()),
+    ]
+    return Table("Simulated photos of a screen", ["", "Clean", "Simulated photo"], rows)
 
 
 def _shifts(evaluation: Evaluation) -> Table:

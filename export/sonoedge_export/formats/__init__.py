@@ -11,11 +11,9 @@ from sonoedge.backends.coreml import available as core_ml_runs_here
 from sonoedge_export.errors import GateError
 from sonoedge_export.quiet import quiet
 
-FILES = {"onnx": "model.onnx", "tflite": "model.tflite", "coreml": "model.mlpackage.zip"}
-
 
 def convert(name: str, graph: GraphModule, image: Tensor, precision: str) -> bytes:
-    """`graph` takes float pixels like `image`, and is left unchanged."""
+    """`graph` takes float pixels like `image` and gives named outputs. It is left unchanged."""
     try:
         with quiet():
             saved: bytes = import_module(f"{__name__}.{name}").convert(graph, image, precision)

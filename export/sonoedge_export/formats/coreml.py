@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule
 
-from sonoedge.backends import INPUT, OUTPUTS
+from sonoedge.backends import INPUT
 from sonoedge_export.formats.rewrites import with_integer_weights
 
 
@@ -20,7 +20,7 @@ def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
     model = coremltools.convert(
         program,
         inputs=[coremltools.TensorType(INPUT, image.shape, np.float32)],
-        outputs=[coremltools.TensorType(name, dtype=np.float32) for name in OUTPUTS],
+        outputs=[coremltools.TensorType(name, dtype=np.float32) for name in graph(image)],
         minimum_deployment_target=coremltools.target.iOS17,  # the first with INT8 activations
         compute_precision=coremltools.precision.FLOAT16 if precision == "fp16" else coremltools.precision.FLOAT32,
         skip_model_load=True,

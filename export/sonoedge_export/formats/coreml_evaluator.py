@@ -15,7 +15,7 @@ from coremltools.converters.mil.mil import types
 from torch import Tensor
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.backends import INPUT, OUTPUTS
+from sonoedge.backends import INPUT
 from sonoedge.backends.coreml import unzip_package
 from sonoedge_export.formats.coreml_operations import OPERATIONS
 
@@ -27,6 +27,7 @@ class Evaluator:
             spec = model.get_spec()
             program = load_program(spec, spec.specificationVersion, model.weights_dir)
         self.constants: dict[str, Any] = {}
+        self.outputs = [output.name for output in spec.description.output]
         self.steps = []
         for step in program.functions["main"].operations:
             if step.op_type == "const":
@@ -38,7 +39,7 @@ class Evaluator:
             else:
                 raise NotImplementedError(f"its {step.op_type} operation can be checked only on macOS")
 
-    def __call__(self, image: Pixels) -> tuple[Floats, Floats]:
+    def __call__(self, image: Pixels) -> dict[str, Floats]:
         values = {**self.constants, INPUT: torch.tensor(image, dtype=torch.float32)}
 
         def fetch(given: Any) -> Any:
@@ -52,8 +53,7 @@ class Evaluator:
                 if output.shape != declared.shape:
                     raise ValueError(f"{declared.name} is {tuple(output.shape)}, not the declared {declared.shape}")
                 values[declared.name] = _as_declared(output, declared.dtype)
-        logits, heatmap = (values[name].numpy() for name in OUTPUTS)
-        return logits, heatmap
+        return {name: values[name].numpy() for name in self.outputs}
 
 
 def _from_saved(value: Any) -> Any:

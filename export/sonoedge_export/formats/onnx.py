@@ -10,7 +10,7 @@ from onnxscript import opset18 as op
 from torch import Tensor
 from torch.fx import GraphModule
 
-from sonoedge.backends import INPUT, OUTPUTS
+from sonoedge.backends import INPUT
 from sonoedge_export.formats.rewrites import quantized, taking_bytes, with_integer_weights
 
 OPSET = 18
@@ -19,12 +19,13 @@ MIN_HALVED_WEIGHTS = 64
 
 
 def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
+    outputs = list(graph(image))
     graph = taking_bytes(with_integer_weights(graph))
     _make_activations_unsigned(graph)
     program = torch.onnx.export(
         torch.export.export(graph, (image.byte(),)),
         input_names=[INPUT],
-        output_names=OUTPUTS,
+        output_names=outputs,
         opset_version=OPSET,
         custom_translation_table={quantized.dequantize_per_channel.default: _dequantize_per_channel},
     )

@@ -7,7 +7,7 @@ from litert_torch.quantize.quant_config import QuantConfig
 from torch import Tensor, nn
 from torch.fx import GraphModule
 
-from sonoedge.backends import INPUT, OUTPUTS
+from sonoedge.backends import INPUT
 from sonoedge_export.formats.rewrites import taking_bytes
 
 
@@ -20,7 +20,7 @@ class _Named(nn.Module):
         self.training = False
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        return dict(zip(OUTPUTS, self.inner(image), strict=True))
+        return dict(self.inner(image))
 
 
 def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sonoedge.arrays import Floats, Pixels
+from sonoedge.backends import HEATMAP, LOGITS, WRONG_INPUT
 from sonoedge_export.console import track
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.build import build_network
@@ -29,15 +30,18 @@ class Ensemble(nn.Module):
         members = (Member(network, self.normalise(noise), len(recipe.classes), heads) for network in networks)
         self.members = cast(Sequence[Member], nn.ModuleList(members))
         self.features = architecture.features
+        self.check: nn.Module | None = None  # for wrong input
         self.eval()
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """[batch, height, width, channel] pixels to the members' logits and their mean heatmap."""
-        normalised = self.normalise(to_levels(image))
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        """[batch, height, width, channel] pixels to the members' logits, their mean heatmap and the check's score."""
+        levels = to_levels(image)
+        normalised = self.normalise(levels)
         logits, maps = zip(*(member(normalised) for member in self.members), strict=True)
+        checked = {} if self.check is None else {WRONG_INPUT: self.check(levels)}
         if len(self.members) == 1:
-            return logits[0], maps[0]
-        return torch.cat(logits, 1), sum(maps[1:], maps[0]) * (1 / len(maps))
+            return {LOGITS: logits[0], HEATMAP: maps[0], **checked}
+        return {LOGITS: torch.cat(logits, 1), HEATMAP: sum(maps[1:], maps[0]) * (1 / len(maps)), **checked}
 
     def logits(self, levels: Tensor) -> Tensor:
         normalised = self.normalise(levels)
@@ -52,8 +56,15 @@ class Ensemble(nn.Module):
 
     @torch.no_grad()
     def heatmaps(self, tensors: Pixels) -> Floats:
-        maps: Floats = self(torch.from_numpy(tensors))[1].numpy()
+        maps: Floats = self(torch.from_numpy(tensors))[HEATMAP].numpy()
         return maps
+
+    @torch.no_grad()
+    def strangeness(self, tensors: Pixels) -> Floats:
+        """[case, 1], above 0 for wrong input."""
+        assert self.check is not None
+        scores: Floats = self.check(to_levels(torch.from_numpy(tensors))).numpy()
+        return scores
 
     def fit_heatmaps(self, tensors: Pixels) -> None:
         images = self.normalise(to_levels(torch.from_numpy(tensors[:BATCH])))

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge_export.simulate.patterns import Size, between, clutter, field, pick, resized
+from sonoedge.screen.geometry import Size
+from sonoedge_export.simulate.patterns import between, clutter, field, pick, resized
 
 GAMMA = 2.2
 TONE_STEPS = 4096

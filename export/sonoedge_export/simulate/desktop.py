@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Pixels
+from sonoedge.screen.geometry import Size
 from sonoedge_export.simulate.lettering import Pen
 from sonoedge_export.simulate.patterns import (
-    Size,
     any_part,
     between,
     block,
@@ -29,6 +29,8 @@ def make_desktop(random: Generator, size: Size, pictures: Sequence[Pixels] = ())
     if kind < 0.58:
         return _instrument(random, size)
     canvas = everyday(random, size, pictures) if random.random() < 0.55 else gradient(random, size, 30)
+    if random.random() < 0.25:  # a plain colour, at full strength
+        canvas = flat(size, tuple(random.permutation([random.integers(160, 256), random.integers(200), 0]).tolist()))
     if random.random() < 0.25:  # a night sky, or a film's black bars
         block(canvas, 0, 0, 1, random.uniform(0.08, 0.6), (0, 0, 0))
     for _ in range(random.integers(4)):

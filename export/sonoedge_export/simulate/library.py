@@ -11,8 +11,7 @@ import numpy as np
 
 from sonoedge.arrays import Pixels
 from sonoedge.inputs.still import read_still
-
-Bounds = tuple[float, float, float, float]  # left, top, right, bottom
+from sonoedge.screen.geometry import Bounds
 
 STILLS = (".jpg", ".jpeg", ".png")
 CLIPS = (".mp4", ".mov", ".mpeg", ".avi")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
+from sonoedge.screen.geometry import Size
 
-Size = tuple[int, int]  # width, height
 Colour = tuple[int, ...]
 Option = TypeVar("Option")
 

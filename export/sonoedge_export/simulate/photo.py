@@ -8,12 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
+from sonoedge.screen.geometry import SQUARE, WHOLE, Bounds, Size, carry, window
 from sonoedge_export.simulate import camera, patterns, scene
-from sonoedge_export.simulate.library import Bounds
-from sonoedge_export.simulate.patterns import Size, between, pick, resized
+from sonoedge_export.simulate.patterns import between, pick, resized
 from sonoedge_export.simulate.vendor import Screen
 
-WHOLE = 0.0, 0.0, 1.0, 1.0
 AIMING_TRIES = 20
 
 
@@ -53,14 +52,14 @@ class Photo:
     homography: Floats  # shares of the display to pixels of the photo
     glare: Floats = field(repr=False)  # the light that a lamp adds to each pixel
 
-    def corners(self, bounds: Bounds = WHOLE) -> Floats:
+    def corners(self, bounds: Bounds | None = None) -> Floats:
         """Of the display, or of a part of it such as `screen.area`, clockwise from the top left."""
-        return _corners(bounds, self.homography)
+        return _corners(bounds or WHOLE, self.homography)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
         """The box whose sides pass through the middles of the organ's."""
-        corners = self.corners(self.screen.organ or WHOLE)
+        corners = self.corners(self.screen.organ)
         (_, top), (right, _), (_, bottom), (left, _) = (corners + np.roll(corners, -1, 0)) / 2
         return left, top, right - left, bottom - top
 
@@ -99,9 +98,7 @@ def photograph(
 
 
 def _corners(bounds: Bounds, homography: Floats) -> Floats:
-    left, top, right, bottom = bounds
-    points = np.array([[[left, top], [right, top], [right, bottom], [left, bottom]]], float)
-    return cv2.perspectiveTransform(points, homography)[0]
+    return carry(homography @ window(bounds), SQUARE)
 
 
 def _frame(random: Generator, screen: Screen, size: Size, conditions: Conditions) -> Floats:
@@ -111,7 +108,7 @@ def _frame(random: Generator, screen: Screen, size: Size, conditions: Conditions
     for attempt in range(AIMING_TRIES):
         homography = scene.aim(random, aspect, size, conditions.fill * 0.97**attempt, conditions.tilt, middle)
         organ = _corners(screen.organ or (0.5, 0.5, 0.5, 0.5), homography)
-        in_front = (np.column_stack([scene.SQUARE * 2 - 0.5, np.ones(4)]) @ homography[2]).min() > 0.15
+        in_front = (np.column_stack([SQUARE * 2 - 0.5, np.ones(4)]) @ homography[2]).min() > 0.15
         if in_front and (organ > 0).all() and (organ < size).all():
             break
     return homography

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
+from sonoedge.screen.geometry import SQUARE, Size, fit_homography, window
 from sonoedge_export.simulate.desktop import everyday, make_desktop
 from sonoedge_export.simulate.lettering import Pen
-from sonoedge_export.simulate.patterns import Colour, Size, between, block, colour, field, flat, pick, resized, shaded
-
-SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+from sonoedge_export.simulate.patterns import Colour, between, block, colour, field, flat, pick, resized, shaded
 
 
 def aim(random: Generator, aspect: float, size: Size, fill: float, tilt: float, target: Floats) -> Floats:
@@ -57,27 +56,23 @@ def surround(
             housing[random.integers(2, 4)] += random.uniform(0.15, 0.7)
 
     edge = np.array([-housing[0], 1 + housing[2]]), 1 + housing[3] + random.uniform(-0.01, 0.05)
-    if random.random() < 0.55:
-        spread, drop = random.uniform(0, 0.2), random.uniform(0.35, 1)
+    if random.random() < 0.62:
+        spread, drop = random.uniform(0, 0.2), random.uniform(0.35, 1.25)
         (left, right), top = edge
         deck = [[left, top], [right, top], [right + spread, top + drop], [left - spread, top + drop]]
         keys = _keyboard(random, plastic if random.random() < 0.7 else colour(random, vivid=0.05))
-        _cover(room, keys, homography @ cv2.getPerspectiveTransform(SQUARE, np.float32(deck)))
+        _cover(room, keys, homography @ fit_homography(SQUARE, np.array(deck)))
     else:
-        stand = _rectangle(0.4, 1, random.uniform(0.1, 0.3), random.uniform(0.3, 0.7))
+        stand = window((0.4, 1, random.uniform(0.5, 0.7), random.uniform(1.3, 1.7)))
         _cover(room, flat((8, 8), (*plastic, 255)), homography @ stand)
     if (housing > bezel).any():
         _cover(room, _frame(random, shown, housing, colour(random, vivid=0.1)), homography @ _outline(housing))
     return room, _cover(room, _frame(random, shown, bezel, plastic), homography @ _outline(bezel))
 
 
-def _rectangle(x: float, y: float, width: float, height: float) -> Floats:
-    return np.array([[width, 0, x], [0, height, y], [0, 0, 1]])
-
-
 def _outline(margins: Floats) -> Floats:
     left, top, right, bottom = margins
-    return _rectangle(-left, -top, 1 + left + right, 1 + top + bottom)
+    return window((-left, -top, 1 + right, 1 + bottom))
 
 
 def _cover(room: Pixels, layer: Pixels, homography: Floats) -> Pixels:

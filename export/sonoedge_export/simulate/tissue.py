@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge_export.simulate.patterns import Size, any_part, between, field, pick
+from sonoedge.screen.geometry import Size
+from sonoedge_export.simulate.patterns import any_part, between, field, pick
 
 
 def make_tissue(random: Generator, size: Size, scans: Sequence[Pixels] = ()) -> Pixels:

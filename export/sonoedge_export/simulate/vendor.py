@@ -8,9 +8,10 @@ from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.preprocess import Box
+from sonoedge.screen.geometry import Bounds, Size
 from sonoedge_export.simulate.lettering import Pen
-from sonoedge_export.simulate.library import Bounds, Library
-from sonoedge_export.simulate.patterns import Size, between, block, colour, field, flat, pick, resized, scrawl
+from sonoedge_export.simulate.library import Library
+from sonoedge_export.simulate.patterns import between, block, colour, field, flat, pick, resized, scrawl
 from sonoedge_export.simulate.tissue import make_air, make_tissue
 
 BLACK_BELOW = 12
@@ -52,7 +53,7 @@ def make_screen(random: Generator, size: Size, library: Library, organ: tuple[Pi
     x, y, across, down = cv2.boundingRect(tissue)
     area = x / size[0], y / size[1], (x + across) / size[0], (y + down) / size[1]
     if random.random() < 0.93:
-        _annotate(random, canvas, area)
+        annotate(random, canvas, area)
     if organ:
         return Screen(canvas, area, tissue, _insert(random, canvas, tissue, area, *organ))
     _measurements(random, canvas, area)
@@ -133,7 +134,8 @@ def _insert(random: Generator, canvas: Pixels, tissue: Pixels, area: Bounds, pic
     return x / size[0], y / size[1], (x + width) / size[0], (y + height) / size[1]
 
 
-def _annotate(random: Generator, canvas: Pixels, area: Bounds) -> None:
+def annotate(random: Generator, canvas: Pixels, area: Bounds) -> None:
+    """Draw a banner, settings, a ruler and a grey bar around the scan."""
     left, top, right, bottom = area
     pen = Pen(random, canvas, between(random, 0.016, 0.04), colour(random, 130, vivid=0.15))
     for y, room in ((0, top), (1, 1 - bottom)):  # the banner and the footer

@@ -17,11 +17,12 @@ from sonoedge_export.evaluation.metrics import auc
 from sonoedge_export.networks.build import build_network, describe
 from sonoedge_export.networks.checkpoint import load_weights, read_weights, save_weights
 from sonoedge_export.networks.ensemble import Ensemble
+from sonoedge_export.photos import with_photos
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.regions import Regions, load_regions
 from sonoedge_export.splits import deal, draw_split
 from sonoedge_export.spreadsheet import write_rows
-from sonoedge_export.training.loop import Stopping, best_device, class_weights, fingerprint, fit
+from sonoedge_export.training.loop import Stopping, best_device, class_weights, fingerprint, fit, unsteadiness
 from sonoedge_export.user_files import relative
 
 LABEL_SMOOTHING = 0.05
@@ -43,6 +44,8 @@ def train_ensemble(recipe: Recipe, folder: Path) -> Path:
     piles = deal(regions.cases, count, recipe.training.seed)
     folds = np.array([piles[case.patient] for case in regions.cases])
     checkpoints = [folder / f"fold{fold}.safetensors" for fold in range(count)]
+    if not all(checkpoint.exists() for checkpoint in checkpoints):
+        regions = with_photos(regions, recipe.view.on_device, recipe.training.photos)
     out_of_fold = np.empty((len(folds), len(recipe.classes)))
     say(f"Training {count} members on {len(folds)} images of {len(piles)} patients, on {best_device().type}.")
     for fold, checkpoint in enumerate(checkpoints):
@@ -100,7 +103,9 @@ def _member(recipe: Recipe, fold: int, learning: Regions, held_out: Regions, che
         return member
 
     def loss(levels: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(member.logits(levels)[:, 0], labels, label_smoothing=LABEL_SMOOTHING)
+        logits = member.logits(levels.flatten(0, 1))[:, 0]
+        truth = functional.cross_entropy(logits, labels.repeat(len(levels)), label_smoothing=LABEL_SMOOTHING)
+        return truth + unsteadiness(logits.unflatten(0, levels.shape[:2]))
 
     def held_out_loss() -> float:
         logits = torch.from_numpy(member.score(held_out.tensors, "Validating"))[:, 0]

@@ -23,8 +23,12 @@ from sonoedge_export.training.augment import augment
 
 WARM_UP_SHARE = 0.15
 MAX_GRADIENT_NORM = 2.0
+SOFTENING = 2.0
+STEADINESS_WEIGHT = 1.0
 
-Loss = Callable[[Tensor, Tensor], Tensor]  # augmented levels, labels
+# Takes augmented levels as [version, image, channel, height, width], and labels. The first version is the clean
+# one, and a second is a photo of it.
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,23 @@ def fit(
     model.eval().to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
 
 
+def is_finished(progress: Path | None, schedule: Schedule) -> bool:
+    if progress is None or not progress.exists():
+        return False
+    return bool(torch.load(progress, map_location="cpu", weights_only=True)["state"]["epoch"] >= schedule.epochs)
+
+
+def divergence(logits: Tensor, wanted: Tensor) -> Tensor:
+    """How far [..., class] logits are from those wanted. Softening keeps in view how sure cases rank."""
+    given, target = ((each.float() / SOFTENING).log_softmax(-1) for each in (logits, wanted))
+    return (target.exp() * (target - given)).sum(-1).mean() * SOFTENING**2
+
+
+def unsteadiness(logits: Tensor) -> Tensor | float:
+    """Of [version, ...] logits: the clean image's answer is the target for its photo."""
+    return STEADINESS_WEIGHT * divergence(logits[1], logits[0].detach()) if len(logits) > 1 else 0.0
+
+
 def class_weights(regions: Regions) -> Tensor:
     """Weights for the images under which the classes are equal, and no much-scanned patient dominates."""
     images = Counter(case.patient for case in regions.cases)
@@ -119,14 +140,20 @@ def _run_epoch(
     torch.manual_seed(int.from_bytes(hashlib.sha256(f"{schedule.seed} {name} {epoch}".encode()).digest()[:7]))
     device = best_device()
     tensors, labels = torch.from_numpy(regions.tensors), torch.from_numpy(regions.labels)
+    photos = None if regions.photos is None else torch.from_numpy(regions.photos)
     steps = math.ceil(len(labels) / schedule.batch_size)
     batches = class_weights(regions).multinomial(steps * schedule.batch_size, replacement=True).view(steps, -1)
     total = 0.0
     for step, rows in enumerate(track(batches, f"{name}, epoch {epoch + 1}/{schedule.epochs}")):
         done = (epoch + (step + 0.5) / steps) / schedule.epochs
-        optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate(done)
-        levels = augment(to_levels(tensors[rows].to(device)), schedule.augmentation, schedule.mirror)
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+        optimizer.param_groups[0]["lr"] = schedule.learning_rate * rate(done)
+        versions = [tensors[rows]]
+        if photos is not None:
+            versions.append(photos[rows, torch.randint(photos.shape[1], rows.shape)])
+        # As channels of one image, an image and its photo are changed alike.
+        stacked = augment(to_levels(torch.cat(versions, 3).to(device)), schedule.augmentation, schedule.mirror)
+        levels = torch.stack(stacked.chunk(len(versions), 1))
+        with half_precision(device):
             batch_loss = loss(levels, labels[rows].to(device))
         optimizer.zero_grad()
         batch_loss.backward()
@@ -136,11 +163,15 @@ def _run_epoch(
     return total / steps
 
 
-def _rate(done: float) -> float:
+def rate(done: float, warm_up: float = WARM_UP_SHARE) -> float:
     """A straight warm-up, then a cosine down to nothing."""
-    if done < WARM_UP_SHARE:
-        return done / WARM_UP_SHARE
-    return (1 + math.cos(math.pi * (done - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))) / 2
+    if done < warm_up:
+        return done / warm_up
+    return (1 + math.cos(math.pi * (done - warm_up) / (1 - warm_up))) / 2
+
+
+def half_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device))
 
 
 def _has_bfloat16(device: torch.device) -> bool:

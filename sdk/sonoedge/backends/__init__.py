@@ -1,7 +1,7 @@
 """The runtimes. Each module here has one function, `start(graph, threads) -> Runner`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import import_module
 
 import numpy as np
@@ -10,12 +10,13 @@ from sonoedge.arrays import Floats, Pixels
 from sonoedge.bundle import Bundle
 from sonoedge.errors import BackendError, Error
 
-# uint8 [1, height, width, channel] -> logits [1, member, class], heatmap [1, class, rows, columns]
-Runner = Callable[[Pixels], tuple[Floats, Floats]]
+# uint8 [1, height, width, channel] -> the graph's outputs, by name
+Runner = Callable[[Pixels], dict[str, Floats]]
 
 BACKENDS = ("onnx", "tflite", "coreml")  # in order of preference
 INPUT = "image"
-OUTPUTS = ("logits", "heatmap")
+LOGITS, HEATMAP, WRONG_INPUT = "logits", "heatmap", "wrong_input"
+FILES = {"onnx": "model.onnx", "tflite": "model.tflite", "coreml": "model.mlpackage.zip"}
 MAX_DEFAULT_THREADS = 4  # past this, phones have only slow cores left
 
 
@@ -27,20 +28,24 @@ def start(backend: str, graph: bytes, threads: int | None = None) -> Runner:
 
 def choose(bundle: Bundle, backend: str | None, threads: int | None) -> tuple[str, Runner]:
     """Start the named back end, or else the first that gets the bundle's known answers right."""
-    if backend is not None and backend not in BACKENDS:
-        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(BACKENDS)}.")
     if threads is not None and not (isinstance(threads, int) and threads >= 1):
         raise BackendError(f"threads is {threads!r}. Give a whole number from 1 up.")
-    candidates = [name for name in BACKENDS if name in bundle.graphs and backend in (None, name)]
+    return first_working(bundle.graphs, backend, lambda name: _start_checked(bundle, name, threads))
+
+
+def first_working(saved: Collection[str], backend: str | None, begin: Callable[[str], Runner]) -> tuple[str, Runner]:
+    if backend is not None and backend not in BACKENDS:
+        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(BACKENDS)}.")
+    candidates = [name for name in BACKENDS if name in saved and backend in (None, name)]
     if not candidates:
         raise BackendError(
-            f"This bundle has no {backend or 'usable'} graph; it has: {', '.join(bundle.graphs)}. "
+            f"This bundle has no {backend or 'usable'} graph; it has: {', '.join(saved)}. "
             "Use one of those, or export it again."
         )
     refusals = []
     for name in candidates:
         try:
-            return name, _start_checked(bundle, name, threads)
+            return name, begin(name)
         except BackendError as error:
             refusals.append(str(error))
     raise BackendError(" | ".join(refusals))
@@ -49,7 +54,7 @@ def choose(bundle: Bundle, backend: str | None, threads: int | None) -> tuple[st
 def _start_checked(bundle: Bundle, backend: str, threads: int | None) -> Runner:
     try:
         runner = start(backend, bundle.graphs[backend], threads)
-        logits = np.concatenate([runner(image[None])[0] for image in bundle.known_images])
+        logits = np.concatenate([runner(image[None])[LOGITS] for image in bundle.known_images])
     except Error:
         raise
     except Exception as error:  # the runtimes' exceptions share no other base

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.backends import INPUT, OUTPUTS, Runner
+from sonoedge.backends import INPUT, Runner
 from sonoedge.bundle import check_archive
 from sonoedge.errors import BackendError, needs_extra
 
@@ -37,11 +37,9 @@ def start(graph: bytes, threads: int) -> Runner:
     model.package_folder = folder  # removed when the model is
     turn = threading.Lock()
 
-    def run(image: Pixels) -> tuple[Floats, Floats]:
+    def run(image: Pixels) -> dict[str, Floats]:
         with turn:
-            outputs = model.predict({INPUT: image.astype(np.float32)})  # Core ML has no uint8 arrays
-        logits, heatmap = (outputs[name] for name in OUTPUTS)
-        return logits, heatmap
+            return dict(model.predict({INPUT: image.astype(np.float32)}))  # Core ML has no uint8 arrays
 
     return run
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.backends import INPUT, OUTPUTS, Runner
+from sonoedge.backends import INPUT, Runner
 from sonoedge.bundle import ASSETS
 from sonoedge.errors import needs_extra
 
@@ -36,9 +36,10 @@ def start(graph: bytes, threads: int) -> Runner:
         disabled_optimizers=["WeightBiasQuantization"],
     )
 
-    def run(image: Pixels) -> tuple[Floats, Floats]:
-        logits, heatmap = session.run(OUTPUTS, {INPUT: image})
-        return logits, heatmap
+    names = [output.name for output in session.get_outputs()]
+
+    def run(image: Pixels) -> dict[str, Floats]:
+        return dict(zip(names, session.run(names, {INPUT: image}), strict=True))
 
     return run
 

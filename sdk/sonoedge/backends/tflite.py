@@ -3,7 +3,7 @@
 import threading
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.backends import INPUT, OUTPUTS, Runner
+from sonoedge.backends import INPUT, Runner
 from sonoedge.errors import needs_extra
 
 with needs_extra("tflite"):
@@ -15,13 +15,13 @@ def start(graph: bytes, threads: int) -> Runner:
     interpreter.allocate_tensors()
     signature = interpreter.get_signature_runner()
     source = signature.get_input_details()[INPUT]["index"]
-    logits, heatmap = (signature.get_output_details()[name]["index"] for name in OUTPUTS)
+    outputs = {name: details["index"] for name, details in signature.get_output_details().items()}
     turn = threading.Lock()  # an interpreter has one set of buffers
 
-    def run(image: Pixels) -> tuple[Floats, Floats]:
+    def run(image: Pixels) -> dict[str, Floats]:
         with turn:
             interpreter.set_tensor(source, image)
             interpreter.invoke()
-            return interpreter.get_tensor(logits), interpreter.get_tensor(heatmap)
+            return {name: interpreter.get_tensor(index) for name, index in outputs.items()}
 
     return run

@@ -9,7 +9,7 @@ import typer
 from sonoedge.cli import commands
 from sonoedge.errors import Error
 
-OWN_COMMANDS: list[Callable[..., None]] = [commands.demo, commands.predict, commands.inspect]
+OWN_COMMANDS: list[Callable[..., None]] = [commands.demo, commands.predict, commands.rectify, commands.inspect]
 
 
 def main() -> None:

@@ -2,6 +2,20 @@
 
 from sonoedge.manifest import Text
 from sonoedge.result import Result
+from sonoedge.screen.scan import Scan
+
+BASES = {
+    "corners": "A photo, with the display marked by hand",
+    "display": "A photo, with the whole display in view",
+    "edges": "A photo, with part of the display in view",
+    "scan": "A photo, in which only the scan was found",
+    "export": "A file from the scanner",
+    None: "No display and no scan",
+}
+
+
+def finding(scan: Scan) -> str:
+    return BASES[scan.basis]
 
 
 def headline(result: Result, text: Text) -> str:

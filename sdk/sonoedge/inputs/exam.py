@@ -1,22 +1,22 @@
 """Pairing one patient's images with their boxes."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sonoedge.errors import InputError
-from sonoedge.inputs.still import Still
+from sonoedge.inputs.still import Still, name_of
 from sonoedge.preprocess import Roi
+from sonoedge.screen.scan import Scan
 
-Stills = Still | Sequence[Still]
+Stills = Still | Scan | Sequence[Still | Scan]
 Rois = Roi | Sequence[Roi]
 
 
 class Marked(NamedTuple):
     name: str
-    still: Still
+    still: Still | Scan
     roi: Roi
 
 
@@ -36,7 +36,7 @@ def pair_up(images: Stills | Mapping[str, Stills], roi: Rois | Mapping[str, Rois
     if len(boxes) != len(stills):
         raise InputError(f"Got {len(boxes)} boxes for {len(stills)} images. Give one for all, or one for each.")
     return [
-        Marked(os.fspath(still) if isinstance(still, str | os.PathLike) else f"image {number}", still, box)
+        Marked(name_of(still, f"image {number}"), still, box)
         for number, (still, box) in enumerate(zip(stills, boxes, strict=True), 1)
     ]
 

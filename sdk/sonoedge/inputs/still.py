@@ -2,6 +2,9 @@
 
 import io
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +19,71 @@ Still = str | os.PathLike[str] | bytes | Image.Image | Pixels
 MAX_PIXELS = 210_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF")
 EXIF_ORIENTATION = 0x0112
+QUARTER_TURNS = (5, 6, 7, 8)
 
 # Pillow's own guard would refuse a 200 MP phone photo, and it can only be set for the whole process.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
+@dataclass(frozen=True)
+class Shrunk:
+    """A picture decoded at a half, a quarter or an eighth of its size, or in full."""
+
+    image: Image.Image
+    size: tuple[int, int]  # upright, and in full
+    full: Callable[[], Image.Image]
+
+
+def name_of(still: object, otherwise: str) -> str:
+    return os.fspath(still) if isinstance(still, str | os.PathLike) else otherwise
+
+
 def read_still(still: Still, name: str) -> Image.Image:
     """Decode `still`; errors call it `name`."""
+    return _decode(still, name, lambda _: 1)[0]
+
+
+def read_shrunk(still: Still, name: str, least_side: int, most: float = 8) -> Shrunk:
+    """Shrink by up to `most`, while the longer side keeps `least_side` pixels. A JPEG decodes that much faster."""
+
+    def factor(size: tuple[int, int]) -> int:
+        return next(factor for factor in (8, 4, 2, 1) if factor <= max(min(most, max(size) / least_side), 1))
+
+    image, size = _decode(still, name, factor)
+    if image.size != size:
+        return Shrunk(image, size, lambda: read_still(still, name))
+    return Shrunk(image.reduce(factor(size)), size, lambda: image)
+
+
+def _decode(still: Still, name: str, factor: Callable[[tuple[int, int]], int]) -> tuple[Image.Image, tuple[int, int]]:
+    """The image, shrunk if its format can do that cheaply, and its full upright size."""
     if isinstance(still, np.ndarray):
-        return _from_array(still, name)
+        still = _from_array(still, name)
     if not isinstance(still, str | os.PathLike | bytes | Image.Image):
         raise InputError(f"{name} is a {type(still).__name__}. Pass a path, bytes, a PIL image or a uint8 array.")
-    try:
+    with _explained(name):
         if isinstance(still, Image.Image):
-            return _as_displayed(still, name)
+            image = _as_displayed(still, name)
+            return image, image.size
         # Given a path, Pillow maps the file into memory, and then scrambles a rotated TIFF.
         with io.BytesIO(still) if isinstance(still, bytes) else Path(still).open("rb") as file:
             image = Image.open(file, formats=FORMATS)
             if image.format != "MPO" and getattr(image, "is_animated", False):  # MPO: a JPEG with a gain map
                 raise InputError(f"{name} has several frames. Save the one to be judged as a still image.")
-            return _as_displayed(image, name)
+            width, height = _checked_size(image, name)
+            shrink = factor((width, height))
+            if shrink > 1 and image.draft(image.mode, (max(width // shrink, 1), max(height // shrink, 1))):
+                turned = image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
+                return _as_displayed(image, name), (height, width) if turned else (width, height)
+            image = _as_displayed(image, name)
+            return image, image.size
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except UnidentifiedImageError as error:
         raise InputError(f"{name} is not an image. Pass one of: {', '.join(FORMATS)}.") from error
     except Image.DecompressionBombError as error:
@@ -58,8 +105,7 @@ def _from_array(array: Any, name: str) -> Image.Image:
 
 
 def _as_displayed(image: Image.Image, name: str) -> Image.Image:
-    if image.width * image.height > MAX_PIXELS:
-        raise _too_large(name)
+    _checked_size(image, name)
     if image.mode == "F" or not image.width * image.height:
         raise InputError(f"{name} is empty or has floating-point pixels. Pass an 8-bit or 16-bit image.")
     image.load()
@@ -78,6 +124,12 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     levels = np.clip(np.asarray(image), 0, 2**16 - 1)
     bits = next(bits for bits in (8, 12, 16) if int(levels.max()) < 2**bits)
     return Image.fromarray((levels >> (bits - 8)).astype(np.uint8))
+
+
+def _checked_size(image: Image.Image, name: str) -> tuple[int, int]:
+    if image.width * image.height > MAX_PIXELS:
+        raise _too_large(name)
+    return image.size
 
 
 def _too_large(name: str) -> InputError:

@@ -1,0 +1,76 @@
+"""Cases as the SDK would read them from phone photos: shown on a scanner, photographed, found and rectified."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+
+from sonoedge.arrays import Pixels
+from sonoedge.inputs.exam import Marked
+from sonoedge.manifest import View
+from sonoedge.region import Region, extract
+from sonoedge_export.cases import Case
+from sonoedge_export.console import say, track
+from sonoedge_export.regions import Regions, gather, in_context
+from sonoedge_export.simulate.library import Library
+from sonoedge_export.simulate.patterns import pick
+from sonoedge_export.simulate.photo import Conditions, Photo, photograph
+from sonoedge_export.simulate.vendor import make_screen
+
+# A photo's longer side, in sides of the model's input, up to what a messenger app sends. Those to train on are
+# coarser, which makes them harder and four times as quick.
+MEASURING_SCALE, TRAINING_SCALE, PHOTO_SIDES = 22, 11, (480, 1600)
+BOX_SLIP = 0.04  # of its size: how far each side of a hand-drawn box strays
+FOR_MEASURING, FOR_TRAINING = 0, 1  # seeds, so that no photo serves both
+
+
+def photographed(cases: Sequence[Case], view: View) -> Regions:
+    """One ordinary photo of each case, the same in every run."""
+    jobs = (delayed(_measured)(case, view, row) for row, case in enumerate(cases))
+    return gather(cases, track(Parallel(-1, return_as="generator")(jobs), "Simulating photos", len(cases)))
+
+
+def with_photos(regions: Regions, view: View, count: int) -> Regions:
+    """Add this many photos of each case, to train on. The clean tensor stands in for one that is unusable."""
+    if not count:
+        return regions
+    say(f"Simulating {count} photos of each of {len(regions.cases)} images")
+    pairs = enumerate(zip(regions.cases, regions.tensors, strict=True))
+    jobs = (delayed(_retaken)(case, tensor, view, row, count) for row, (case, tensor) in pairs)
+    photos = track(Parallel(-1, return_as="generator")(jobs), "Simulating photos", len(regions.cases))
+    return replace(regions, photos=np.stack(list(photos)))
+
+
+def take_photo(random: Generator, case: Case, view: View, scale: int, conditions: Conditions | None = None) -> Photo:
+    image, box = in_context(case, view)
+    longer = int(np.clip(scale * max(view.width, view.height), *PHOTO_SIDES))
+    shown = round(longer * pick(random, (1, 0.94, 1.2, 1.33))), round(longer * 0.75)
+    screen = make_screen(random, shown, Library(), (np.asarray(image), box))
+    size = (longer, longer * 3 // 4) if random.random() < 0.75 else (longer * 7 // 8, longer * 7 // 6)
+    return photograph(random, screen, size, conditions or Conditions.ordinary(random))
+
+
+def _measured(case: Case, view: View, row: int) -> Region:
+    photo = take_photo(np.random.default_rng([FOR_MEASURING, row]), case, view, MEASURING_SCALE)
+    return extract(Marked(case.where, photo.pixels, photo.box), view, threads=1)
+
+
+def _retaken(case: Case, clean: Pixels, view: View, row: int, count: int) -> Pixels:
+    random, tensors = np.random.default_rng([FOR_TRAINING, row]), []
+    for _ in range(count):
+        photo = take_photo(random, case, view, TRAINING_SCALE)
+        region = extract(Marked(case.where, photo.pixels, _drawn_box(random, photo)), view, "photo", threads=1)
+        tensors.append(clean if region.faults else region.tensor)
+    return np.stack(tensors)
+
+
+def _drawn_box(random: Generator, photo: Photo) -> list[float]:
+    """Some people pass through the middles of a slanted region's sides, and some enclose its corners."""
+    x, y, width, height = photo.box
+    corners = photo.corners(photo.screen.organ)
+    through, around = np.array([x, y, x + width, y + height]), np.concatenate([corners.min(0), corners.max(0)])
+    sides = through + (around - through) * pick(random, (0, 0, random.random(), 1))
+    sides += random.normal(0, BOX_SLIP * random.random(), 4) * (width, height, width, height)
+    return [*sides[:2], *(sides[2:] - sides[:2])]

@@ -1,0 +1,90 @@
+"""From a picture and a box to what the model reads. Training, evaluation and the device all come this way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from sonoedge import quality
+from sonoedge.arrays import Pixels
+from sonoedge.inputs.exam import Marked
+from sonoedge.inputs.still import read_shrunk, read_still
+from sonoedge.manifest import View
+from sonoedge.preprocess import Box, crop, is_full, locate, shorter_side, to_tensor
+from sonoedge.screen import faults
+from sonoedge.screen.geometry import Bounds, Size, carry, scaling, window
+from sonoedge.screen.glass import Glass
+from sonoedge.screen.scan import Scan, Source, could_be_photo, search
+
+OVERSAMPLING = 2  # the last resize needs this many pixels for each of the model's, to do its own anti-aliasing
+LOCATING_SIDE = 500
+
+
+@dataclass(frozen=True)
+class Region:
+    source: Source
+    box: Box
+    image: Image.Image
+    tensor: Pixels
+    faults: list[str]  # reason codes
+
+
+def extract(
+    marked: Marked, view: View, source: str | None = None, backend: str | None = None, threads: int | None = None
+) -> Region:
+    name, still, roi = marked
+    if isinstance(still, Scan):
+        return _from_scan(still, marked, view)
+    if source == "export" or is_full(roi):
+        return _from_export(read_still(still, name), marked, view)
+    picture = read_shrunk(still, name, LOCATING_SIDE, shorter_side(roi) / _enough(view))
+    box = locate(roi, picture.size, name)
+    scan = search(picture, source, backend, threads) if source or could_be_photo(picture) else None
+    if scan is None or scan.source == "export":
+        return _from_export(picture.full(), marked, view)
+    if scan.glass is None or not scan.glass.shows(box):
+        return _without_scan(scan, box, view)
+    return _from_photo(scan, scan.glass, scan.glass.bounds_of(box), box, view)
+
+
+def _from_export(image: Image.Image, marked: Marked, view: View) -> Region:
+    box = locate(marked.roi, image.size, marked.name)
+    region = crop(image, box)
+    tensor = to_tensor(region, view)
+    return Region("export", box, region, tensor, quality.faults(box, tensor))
+
+
+def _from_scan(scan: Scan, marked: Marked, view: View) -> Region:
+    """The box is in pixels of `scan.image`, but a photo is still resampled only once."""
+    if scan.glass and scan.bounds:
+        size = scan.glass.size_of(scan.bounds)
+        box = locate(marked.roi, size, f"the scan in {marked.name}")
+        return _from_photo(scan, scan.glass, _part_of(scan.bounds, size, box), box, view)
+    if scan.image is None:
+        return _without_scan(scan, (0, 0, *scan.picture.size), view)
+    return _from_export(scan.image, marked, view)
+
+
+def _from_photo(scan: Scan, glass: Glass, bounds: Bounds, box: Box, view: View) -> Region:
+    veiled = glass.view(bounds, _enough(view))
+    region = glass.clean(veiled, bounds)
+    tensor = to_tensor(region, view)
+    codes = faults.of_photo(glass) + faults.of_region(glass, bounds, veiled, tensor, scan.bounds is not None)
+    return Region("photo", box, region, tensor, codes or quality.faults(box, tensor))
+
+
+def _without_scan(scan: Scan, box: Box, view: View) -> Region:
+    """Nothing of the picture is kept, as it could show anything: a banner, or a face."""
+    blank = Image.new("L", (view.width, view.height))
+    return Region(scan.source, box, blank, to_tensor(blank, view), ["no_scan"])
+
+
+def _part_of(bounds: Bounds, size: Size, box: Box) -> Bounds:
+    x, y, width, height = box
+    corners = carry(window(bounds) @ np.linalg.inv(scaling(size)), np.array([[x, y], [x + width, y + height]]))
+    left, top, right, bottom = corners.ravel().tolist()
+    return left, top, right, bottom
+
+
+def _enough(view: View) -> int:
+    return OVERSAMPLING * max(view.width, view.height)

@@ -1,0 +1,1 @@
+"""From a photo of a screen to the scan that it shows."""

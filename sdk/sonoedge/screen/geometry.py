@@ -1,0 +1,105 @@
+"""Plane geometry. A homography here takes shares of a rectangle, (0, 0) to (1, 1), to points of a picture."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sonoedge.arrays import Flags, Floats
+from sonoedge.errors import InputError
+
+Bounds = tuple[float, float, float, float]  # left, top, right, bottom
+Size = tuple[int, int]  # width, height
+
+SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
+WHOLE = 0.0, 0.0, 1.0, 1.0
+USUAL_FOCAL_LENGTH = 0.8  # of the photo's longer side: a phone's main lens
+MIN_CORNER_SINE = 0.1
+
+
+class Pose(NamedTuple):
+    aspect: float  # the rectangle's true width over its height
+    tilt: float  # degrees between its normal and the line of sight
+
+
+def carry(homography: Floats, points: Floats) -> Floats:
+    lifted = points @ homography[:, :2].T + homography[:, 2]
+    carried: Floats = lifted[..., :2] / lifted[..., 2:]
+    return carried
+
+
+def within(homography: Floats, points: Floats, reach: float = 0.5) -> Flags:
+    """Which points lie this many shares from the rectangle's middle, or less. None beyond its horizon does."""
+    inverse = np.linalg.inv(homography)
+    across, down, scale = (points @ row[:2] + row[2] for row in inverse)
+    return np.asarray(np.maximum(np.abs(across - scale / 2), np.abs(down - scale / 2)) < reach * scale)
+
+
+def window(bounds: Bounds) -> Floats:
+    """The homography onto an upright rectangle."""
+    left, top, right, bottom = bounds
+    return np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]], float)
+
+
+def scaling(size: tuple[float, float] | Floats) -> Floats:
+    return window((0, 0, size[0], size[1]))
+
+
+def fit_homography(sources: Floats, targets: Floats, weights: Floats | float = 1.0, stiffness: float = 0) -> Floats:
+    """By least squares. `stiffness` favours less perspective where the points say little of it."""
+    lifted = np.column_stack([sources, np.ones(len(sources))])
+    rows = np.zeros((2, len(sources), 8))
+    rows[0, :, :3] = rows[1, :, 3:6] = lifted
+    rows[:, :, 6:] = -targets.T[:, :, None] * sources
+    weighted = (rows * np.reshape(weights, (-1, 1))).reshape(-1, 8).T
+    normal = weighted @ rows.reshape(-1, 8) + np.diag([1e-12] * 6 + [stiffness] * 2)
+    return np.append(np.linalg.solve(normal, weighted @ targets.T.ravel()), 1).reshape(3, 3)
+
+
+def is_convex(corners: Floats) -> bool:
+    """Clockwise on the screen, with no corner nearly straight."""
+    sides = np.roll(corners, -1, 0) - corners
+    following = np.roll(sides, -1, 0)
+    turns = sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]
+    return bool((turns > MIN_CORNER_SINE * np.hypot(*sides.T) * np.hypot(*following.T)).all())
+
+
+def order_corners(given: Any) -> Floats:
+    """Four points in any order, as top left, top right, bottom right, bottom left."""
+    problem = f"corners must be the display's four (x, y) corners, in pixels; got {given!r:.100}."
+    try:
+        points = np.array(given, float).reshape(4, 2)
+    except (TypeError, ValueError):
+        raise InputError(problem) from None
+    if not np.isfinite(points).all():
+        raise InputError(problem)
+    offsets = points - points.mean(0)
+    clockwise = points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
+    if not is_convex(clockwise):
+        raise InputError(problem)
+
+    def uprightness(corners: Floats) -> float:
+        across = corners[1] + corners[2] - corners[0] - corners[3]
+        return float(across[0] / np.hypot(*across))
+
+    return max((np.roll(clockwise, turn, 0) for turn in range(4)), key=uprightness)
+
+
+def pose(homography: Floats, size: Size) -> Pose:
+    """Choose the focal length, near a phone's, at which the rectangle's sides are most nearly at right angles."""
+    zooms = np.linspace(-0.4, 1.4, 37)
+    focal = USUAL_FOCAL_LENGTH * max(size) * np.exp(zooms)
+    centred = homography - np.outer([size[0] / 2, size[1] / 2, 0], homography[2])
+    rays = centred * np.stack([1 / focal, 1 / focal, np.ones_like(focal)], 1)[:, :, None]
+    lengths = np.linalg.norm(rays[:, :, :2], axis=1)
+    skews = (rays[:, :, 0] * rays[:, :, 1]).sum(1) / lengths.prod(1)
+    best = np.argmin((skews / 0.015) ** 2 + (zooms / 0.4) ** 2)
+    normal, sight = np.cross(rays[best, :, 0], rays[best, :, 1]), rays[best] @ (0.5, 0.5, 1)
+    facing = abs(normal @ sight) / (np.linalg.norm(normal) * np.linalg.norm(sight))
+    return Pose(float(lengths[best, 0] / lengths[best, 1]), float(np.degrees(np.arccos(min(facing, 1)))))
+
+
+def side_lengths(homography: Floats) -> Floats:
+    """The width and height that a rectangle has in the picture, on its nearer sides."""
+    corners = carry(homography, SQUARE)
+    lengths: Floats = np.hypot(*(np.roll(corners, -1, 0) - corners).T).reshape(2, 2).max(0)
+    return lengths

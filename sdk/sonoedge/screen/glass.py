@@ -1,0 +1,80 @@
+"""A photographed screen as a plane: its rectified views, and how well each was photographed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from sonoedge.arrays import Flags, Floats, Pixels
+from sonoedge.inputs.still import Shrunk
+from sonoedge.screen.geometry import SQUARE, Bounds, Pose, Size, carry, pose, scaling, window, within
+from sonoedge.screen.locator import CELLS, GRID, Maps
+from sonoedge.screen.veil import Veil, measure_veil
+from sonoedge.screen.warp import true_size, warp
+
+NEAREST = 0
+WHITE_SAMPLES = 4  # across a cell
+WHITE_QUANTILE = 0.998
+
+
+@dataclass(frozen=True, eq=False)
+class Glass:
+    """Bounds here are shares of the plane's rectangle, which is the display unless only the scan was found."""
+
+    photo: Shrunk
+    thumbnail: Pixels
+    maps: Maps
+    homography: Floats  # to shares of the photo
+
+    @cached_property
+    def pose(self) -> Pose:
+        return pose(scaling(self.photo.size) @ self.homography, self.photo.size)
+
+    @cached_property
+    def lit(self) -> Flags:
+        """Which of the maps' cells lie well inside the rectangle."""
+        return within(self.homography, CELLS, 0.48)
+
+    @cached_property
+    def white(self) -> float:
+        """The level of the brightest text or tissue. Pixels are picked, as averaging would dim thin text."""
+        side = GRID * WHITE_SAMPLES
+        picked = np.asarray(self.photo.image.resize((side, side), NEAREST).convert("L"))
+        cells = picked.reshape(GRID, WHITE_SAMPLES, GRID, WHITE_SAMPLES).swapaxes(1, 2)
+        clear = self.lit & (self.maps.glare < -2)
+        counts = np.bincount(cells[clear if clear.any() else self.lit].ravel(), minlength=256).cumsum()
+        return float(np.searchsorted(counts, WHITE_QUANTILE * counts[-1]))
+
+    @cached_property
+    def veil(self) -> Veil:
+        return measure_veil(self.thumbnail, self.maps, self.lit, self.white)
+
+    def onto(self, bounds: Bounds) -> Floats:
+        """The homography from shares of these bounds to shares of the photo."""
+        return self.homography @ window(bounds)
+
+    def shows(self, box: tuple[float, float, float, float]) -> bool:
+        """Whether a box on the photo lies on the rectangle, give or take half its size."""
+        x, y, width, height = box
+        corners = (SQUARE * (width, height) + (x, y)) / self.photo.size
+        return bool(within(self.homography, corners, 1).all() and within(self.homography, corners.mean(0), 0.5))
+
+    def bounds_of(self, box: tuple[float, float, float, float]) -> Bounds:
+        """A box on the photo keeps the middles of its sides. Its corners would swell it with every degree of turn."""
+        x, y, width, height = box
+        middles = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]]) * (width, height) + (x, y)
+        places = carry(np.linalg.inv(self.homography), middles / self.photo.size)
+        return *places.min(0).tolist(), *places.max(0).tolist()
+
+    def size_of(self, bounds: Bounds) -> Size:
+        left, top, right, bottom = bounds
+        return true_size(self.photo.image, self.onto(bounds), self.pose.aspect * (right - left) / (bottom - top))
+
+    def view(self, bounds: Bounds, enough: int | None = None) -> Image.Image:
+        """Rectified, with the veil still on. It may be shrunk while its sides keep `enough` pixels."""
+        size = self.size_of(bounds)
+        return warp(self.photo.image, self.onto(bounds), size, max(min(size) // enough, 1) if enough else 1)
+
+    def clean(self, view: Image.Image, bounds: Bounds) -> Image.Image:
+        return self.veil.remove(view, self.onto(bounds))

@@ -1,0 +1,71 @@
+"""The small network that sees where the display and the scan are."""
+
+from dataclasses import dataclass, fields
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from sonoedge import backends
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.bundle import ASSETS
+from sonoedge.errors import BackendError
+from sonoedge.preprocess import BILINEAR
+
+FOLDER = ASSETS / "scan-locator"
+SIDE, GRID = 256, 64  # of its input and its maps, whatever the picture's shape
+OUTPUT = "maps"
+
+
+@dataclass(frozen=True)
+class Maps:
+    """[row, column] grids over the picture. The first five are logits."""
+
+    display: Floats
+    area: Floats  # the rectangle around the scan
+    black: Floats  # the screen's plain background
+    glare: Floats
+    photo: Floats  # rather than a file that the scanner wrote
+    across: Floats  # where on the display this point is, from 0 to 1
+    down: Floats
+    blur: Floats  # ln of its standard deviation, in pixels of the thumbnail
+
+
+MAPS = tuple(entry.name for entry in fields(Maps))
+# The middle of each cell, as (x, y) shares of the picture.
+CELLS = (np.stack(np.meshgrid(np.arange(GRID), np.arange(GRID)), -1) + 0.5) / GRID
+
+
+def thumbnail(image: Image.Image) -> Pixels:
+    return np.asarray(image.resize((SIDE, SIDE), BILINEAR, reducing_gap=1.0).convert("RGB"))
+
+
+def look(pixels: Pixels, backend: str | None = None, threads: int | None = None) -> Maps:
+    """`pixels` is a thumbnail."""
+    maps = _start(backend, threads)(pixels[None])[OUTPUT][0]
+    if not np.isfinite(maps).all():
+        raise BackendError("The scan locator gives no valid numbers on this device. Use another back end.")
+    return Maps(*maps)
+
+
+def sample(grid: Floats, points: Floats) -> Floats:
+    """Read a map at [..., (x, y)] shares of the picture, between its cells."""
+    place = np.clip(points * GRID - 0.5, 0, GRID - 1.001)
+    cell = place.astype(int)
+    column, row, right, lower = cell[..., 0], cell[..., 1], (place - cell)[..., 0], (place - cell)[..., 1]
+    above, below = (grid[line, column] * (1 - right) + grid[line, column + 1] * right for line in (row, row + 1))
+    blended: Floats = above * (1 - lower) + below * lower
+    return blended
+
+
+def chance(logits: Floats) -> Floats:
+    shares: Floats = (1 + np.tanh(logits / 2)) / 2
+    return shares
+
+
+@cache
+def _start(backend: str | None, threads: int | None) -> backends.Runner:
+    def start(name: str) -> backends.Runner:
+        return backends.start(name, (FOLDER / backends.FILES[name]).read_bytes(), threads)
+
+    return backends.first_working(backends.BACKENDS, backend, start)[1]

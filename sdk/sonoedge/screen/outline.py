@@ -1,0 +1,145 @@
+"""From the locator's maps to straight edges. Points are (x, y) shares of the picture."""
+
+import numpy as np
+
+from sonoedge.arrays import Flags, Floats
+from sonoedge.screen.geometry import SQUARE, Bounds, carry, fit_homography, is_convex, window, within
+from sonoedge.screen.locator import CELLS, GRID, Maps, chance, sample
+
+MIN_CELLS = 24
+MIN_EDGE_POINTS = 5
+MIN_AREA_CHANCE = 0.7
+PROFILE_STEPS = 96
+# A keyboard or a window may be half taken for the display. Logits are lowered by these until a rectangle fits.
+DOUBTS = (0, 1, 2, 3)
+MIN_FIT, GOOD_FIT, MIN_IMPROVEMENT = 0.5, 0.98, 0.01  # IoU of the rectangle and the cells
+# Each round trusts a narrower band around the last one's line, in shares of the display.
+TOLERANCES = (0.06, 0.03, 0.015, 0.01)
+
+
+def find_display(maps: Maps) -> tuple[Floats, int] | None:
+    """The display's homography, and how many of its edges are in the picture."""
+    found, best = None, MIN_FIT
+    for doubt in DOUBTS:
+        lit = _surest_patch(maps.display - doubt)
+        if lit.sum() < MIN_CELLS:
+            break
+        rough = _fit_places(CELLS[lit], np.stack([maps.across[lit], maps.down[lit]], 1))
+        logits = np.abs(maps.display - doubt) * np.where(lit, 1, -1)
+        for start in (rough, _around(CELLS[lit])):
+            fitted = None if start is None else _fit_edges(start, logits)
+            inside = fitted and within(fitted[0], CELLS)
+            if inside is not None and (fit := (inside & lit).sum() / (inside | lit).sum()) > best:
+                found, best = fitted, fit + MIN_IMPROVEMENT
+            if best > GOOD_FIT:
+                return found
+    return found
+
+
+def find_scan_alone(maps: Maps) -> Floats | None:
+    """With no display to go by, the scan's own outline has to show the slant."""
+    bounds = find_area(maps, np.eye(3))
+    fitted = bounds and _fit_edges(window(bounds), maps.area)
+    return fitted and fitted[0]
+
+
+def find_area(maps: Maps, display: Floats) -> Bounds | None:
+    """The part of the scan that is in the picture, in shares of the display."""
+    steps = (np.arange(PROFILE_STEPS) + 0.5) / PROFILE_STEPS
+    points = carry(display, np.stack(np.meshgrid(steps, steps), -1))
+    in_picture = ((points >= 0) & (points <= 1)).all(-1)
+    chances = chance(sample(maps.area, points)) * in_picture
+    if (maps.area > 0).sum() < MIN_CELLS or chances.max() < MIN_AREA_CHANCE:
+        return None
+    (left, right), (top, bottom) = (_span(chances.sum(axis)) for axis in (0, 1))
+    inside = np.outer((steps > top) & (steps < bottom), (steps > left) & (steps < right)) & in_picture
+    return (left, top, right, bottom) if chances[inside].sum() > MIN_AREA_CHANCE * inside.sum() > 0 else None
+
+
+def _span(profile: Floats) -> tuple[float, float]:
+    """Where a profile first and last passes a part of its peak, between its steps."""
+    excess = np.pad(profile / profile.max() - 0.4, 1, constant_values=-0.6)
+    first, last = np.flatnonzero(excess > 0)[[0, -1]]
+    start = first - excess[first] / (excess[first] - excess[first - 1])
+    end = last + excess[last] / (excess[last] - excess[last + 1])
+    return max(float(start - 0.5) / len(profile), 0.0), min(float(end - 0.5) / len(profile), 1.0)
+
+
+def _surest_patch(logits: Floats) -> Flags:
+    """The positive cells that are connected to the middle of the largest sure block."""
+    mask = logits > 0
+    blocks = np.minimum(logits, 6).reshape(GRID // 4, 4, GRID // 4, 4).mean((1, 3))
+    for _ in range(2):
+        padded = np.pad(blocks, 1, "edge")
+        blocks = blocks + padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+    row, column = np.unravel_index(blocks.argmax(), blocks.shape)
+    patch = np.zeros_like(mask)
+    patch[4 * row : 4 * row + 4, 4 * column : 4 * column + 4] = True
+    count = -1
+    while count != (count := patch.sum()):
+        for cells, reached in ((mask, patch), (mask.T, patch.T)):  # spread along whole runs, across and then down
+            runs = (~np.pad(cells, ((0, 0), (1, 0)))).cumsum().reshape(GRID, -1)[:, 1:]
+            reached[:] = cells & (np.bincount(runs[reached & cells], minlength=runs.max() + 1) > 0)[runs]
+    return patch
+
+
+def _around(cells: Floats) -> Floats:
+    left, top, right, bottom = *cells.min(0) - 0.5 / GRID, *cells.max(0) + 0.5 / GRID
+    return window((left, top, right, bottom))
+
+
+def _fit_places(cells: Floats, places: Floats) -> Floats | None:
+    """The homography on which most cells agree. It needs no edge, so it serves close-ups too."""
+    middle = cells.mean(0)
+    stride = 1 + len(cells) // 700
+    cells, places, weights = cells[::stride] - middle, places[::stride], np.ones(len(cells[::stride]))
+    for tolerance in TOLERANCES[:3]:
+        to_places = fit_homography(cells, places, weights, stiffness=1e-5 * len(cells))
+        weights = 1 / (1 + np.square((carry(to_places, cells) - places) / tolerance).sum(1))
+    if np.linalg.det(to_places) < 1e-3:  # mirrored or flat: the maps do not show one display
+        return None
+    corners = carry(np.linalg.inv(to_places), SQUARE) + middle
+    return fit_homography(SQUARE, corners) if is_convex(corners) else None
+
+
+def _fit_edges(rough: Floats, logits: Floats) -> tuple[Floats, int] | None:
+    """Fit a line to each side of a mask. The lines meet at the corners, inside the picture or not."""
+    to_places = np.linalg.inv(rough)
+    border, inside = carry(to_places, _border(logits)), carry(to_places, CELLS[logits > 0])
+    nearest = np.abs(np.column_stack([border[:, 1], 1 - border[:, 0], 1 - border[:, 1], border[:, 0]])).argmin(1)
+    lines, seen = [], 0
+    for side, (axis, level) in enumerate([(1, 0), (0, 1), (1, 1), (0, 0)]):
+        points = border[nearest == side]
+        ends = _fit_line(points[:, 1 - axis], points[:, axis] - level)
+        seen += ends is not None
+        if ends is None:  # it is out of the picture, so it cannot cut through the mask
+            reach = np.quantile(inside[:, axis], 0.998 if level else 0.002) - level
+            ends = np.full(2, max(reach + 1 / GRID, 0) if level else min(reach - 1 / GRID, 0))
+        line = np.array([ends[1] - ends[0], ends[1] - ends[0], ends[0] + level])
+        line[axis] = -1
+        lines.append(line)
+    meetings = np.cross(np.roll(lines, 1, 0), lines)
+    corners = carry(rough, meetings[:, :2] / meetings[:, 2:])
+    return (fit_homography(SQUARE, corners), seen) if is_convex(corners) else None
+
+
+def _fit_line(along: Floats, offsets: Floats) -> Floats | None:
+    """How far a side lies from where it was expected, at its two ends. A short stretch keeps the expected slant."""
+    if len(along) < MIN_EDGE_POINTS:
+        return None
+    design, ends = np.column_stack([1 - along, along]), np.full(2, np.median(offsets))
+    for tolerance in TOLERANCES:
+        weights = 1 / (1 + ((design @ ends - offsets) / tolerance) ** 2) ** 2
+        normal = (design.T * weights) @ design + 0.1 * np.array([[1.001, -1], [-1, 1.001]])
+        ends = np.linalg.solve(normal, (design.T * weights) @ offsets)
+    return ends if weights.sum() >= MIN_EDGE_POINTS - 1 else None
+
+
+def _border(logits: Floats) -> Floats:
+    """The points between cells at which a mask's chance passes one half."""
+    excess, points = chance(logits) - 0.5, []
+    for before, after in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+        crossed = (excess[before] > 0) != (excess[after] > 0)
+        first, second = excess[before][crossed, None], excess[after][crossed, None]
+        points.append((CELLS[before][crossed] * second - CELLS[after][crossed] * first) / (second - first))
+    return np.concatenate(points)

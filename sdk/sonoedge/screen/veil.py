@@ -1,0 +1,75 @@
+"""The veil of reflected light that lifts a photographed screen's black, and how to take it off.
+
+Only a smooth surface is subtracted and one gain applied, so no detail can be added.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from sonoedge.arrays import Flags, Floats, Pixels
+from sonoedge.preprocess import BILINEAR
+from sonoedge.screen.geometry import carry
+from sonoedge.screen.locator import CELLS, GRID, SIDE, Maps
+
+GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a veil is more nearly an offset
+LIGHT = np.linspace(0, 1, 256, dtype=np.float32) ** GAMMA
+MIN_BLACK_CELLS = 20
+MAX_GAIN = 6.0
+WHITE_MARGIN = 1.25  # text is seldom at full white, and a gain that clips tissue changes answers
+SURFACE_STEPS = 9
+ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Veil:
+    surface: Floats  # [term, channel], over shares of the picture
+    gains: Floats  # [channel]
+    middle: Floats
+    span: Floats
+
+    def remove(self, view: Image.Image, homography: Floats) -> Image.Image:
+        """`homography` takes shares of the RGB `view` to shares of the picture."""
+        steps = (np.arange(SURFACE_STEPS) + 0.5) / SURFACE_STEPS
+        points = carry(homography, np.stack(np.meshgrid(steps, steps), -1))
+        coarse = np.maximum(_terms((points - self.middle) / self.span) @ self.surface, 0).astype(np.float32)
+        bands = []
+        for band, veil, gain in zip(view.split(), np.moveaxis(coarse, -1, 0), self.gains, strict=True):
+            light = LIGHT[np.asarray(band)] - np.asarray(Image.fromarray(veil).resize(view.size, BILINEAR))
+            levels = np.clip(light * np.float32(gain), 0, 1) ** np.float32(1 / GAMMA)
+            bands.append(Image.fromarray((levels * 255 + 0.5).astype(np.uint8)))
+        return Image.merge("RGB", bands)
+
+
+def measure_veil(thumbnail: Pixels, maps: Maps, lit: Flags, white: float) -> Veil:
+    """`lit` marks the display's cells, and `white` is the grey level of its brightest marks."""
+    step = SIDE // GRID
+    light = LIGHT[np.asarray(Image.fromarray(thumbnail).reduce(step))][lit]
+    middle, span = CELLS[lit].mean(0), np.ptp(CELLS[lit], axis=0) / 2 + 1 / GRID
+    terms, black = _terms((CELLS[lit] - middle) / span), maps.black[lit] > 0.5
+    surface = _fit_under(terms, light, black) if black.sum() >= MIN_BLACK_CELLS else np.zeros((terms.shape[1], 3))
+
+    # Tissue is grey, so its colour in the photo is the camera's and the panel's.
+    tissue = np.maximum(light - terms @ surface, 0)[(maps.area[lit] > 0) & ~black]
+    cast = np.median(tissue, axis=0) + 0.02 if len(tissue) else np.ones(3)
+    headroom = (WHITE_MARGIN * white / 255) ** GAMMA - np.median(terms @ surface)
+    return Veil(surface, cast.mean() / cast / max(headroom, 1 / MAX_GAIN), middle, span)
+
+
+def _terms(points: Floats) -> Floats:
+    x, y = np.moveaxis(np.clip(points, -1, 1), -1, 0)
+    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], -1)
+
+
+def _fit_under(terms: Floats, light: Floats, black: Flags) -> Floats:
+    """A surface through the black cells that stays under the others: what is darker than the veil cannot be."""
+    stiffness = np.diag([1e-6, 0.002, 0.002, 0.01, 0.01, 0.01])
+    weights = black.astype(float)
+    for _ in range(ROUNDS):
+        weighted = terms.T * weights / weights.sum()
+        surface: Floats = np.linalg.solve(weighted @ terms + stiffness, weighted @ light)
+        excess = (light - terms @ surface).mean(1)
+        spread = 2 * np.median(np.abs(excess[black])) + 1e-3
+        weights = np.where(excess < 0, np.where(black, 1, 3), black / (1 + (excess / spread) ** 2))
+    return surface

@@ -1,0 +1,120 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import sonoedge
+from sonoedge.bundle import Bundle
+from sonoedge.decision import softmax
+from sonoedge.screen import geometry
+from sonoedge.screen.locator import MAPS
+from sonoedge_export.cases import cases_of, in_split
+from sonoedge_export.errors import GateError
+from sonoedge_export.locator import saving, training
+from sonoedge_export.locator.examples import make_example
+from sonoedge_export.locator.network import Locator
+from sonoedge_export.networks.ensemble import load_ensemble
+from sonoedge_export.photos import photographed, take_photo
+from sonoedge_export.recipe import Recipe
+from sonoedge_export.regions import load_regions
+from sonoedge_export.simulate.library import Library
+from sonoedge_export.simulate.photo import Conditions, photograph
+from sonoedge_export.simulate.scene import aim
+from sonoedge_export.simulate.vendor import Screen, make_screen
+from sonoedge_export.training.folds import train_ensemble
+
+SIZE = 800, 600
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_truth_is_exact(seed):
+    pixels = np.zeros((600, 800, 3), np.uint8)
+    pixels[240:260, 590:610] = 255
+    photo = photograph(np.random.default_rng(seed), Screen(pixels), SIZE, Conditions(fill=0.6, tilt=30, veil=5))
+    wanted = geometry.carry(photo.homography, np.array([600 / 800, 250 / 600]))
+    left, top = wanted.astype(int) - 20
+    rows, columns = np.nonzero(photo.pixels[top : top + 40, left : left + 40].mean(2) > 128)
+    assert (columns.mean() + 0.5 + left, rows.mean() + 0.5 + top) == pytest.approx(wanted, abs=0.5)
+
+
+@pytest.mark.parametrize("aspect", [0.6, 4 / 3, 16 / 9])
+@pytest.mark.parametrize("tilt", [0, 25, 45])
+def test_the_true_aspect_and_tilt_are_recovered(aspect, tilt):
+    random = np.random.default_rng(0)
+    poses = [geometry.pose(aim(random, aspect, SIZE, 1, tilt, np.full(2, 0.5)), SIZE) for _ in range(15)]
+    assert np.median([abs(pose.aspect / aspect - 1) for pose in poses]) < 0.03
+    assert np.median([pose.tilt for pose in poses]) == pytest.approx(tilt, abs=10)
+
+
+def test_ordinary_photos_are_located():
+    random, misses = np.random.default_rng(0), []
+    for _ in range(40):
+        photo = photograph(
+            random, make_screen(random, SIZE, Library()), SIZE, replace(Conditions.ordinary(random), fill=0.7)
+        )
+        scan = sonoedge.find_scan(photo.pixels)
+        misses.append(np.abs(scan.display - photo.corners()).max() if scan.area and scan.display else np.inf)
+    assert np.quantile(misses, 0.6) < 0.02 * SIZE[0]
+
+
+def test_cases_may_be_photos_themselves(trained, tmp_path):
+    case, view = cases_of(trained)[0], trained.view.on_device
+    photo = take_photo(np.random.default_rng(1), case, view, 22, Conditions(tilt=30, veil=90))
+    Image.fromarray(photo.pixels).save(tmp_path / "photo.png")
+    tensors = load_regions([case, replace(case, image=tmp_path / "photo.png", roi=photo.box)], view).tensors
+    assert np.corrcoef(tensors.reshape(2, -1))[0, 1] > 0.85
+    assert tensors[1].min() < 60
+
+
+def test_the_card_holds_what_evaluate_measures_on_photos(exported, trained, command):
+    photos = json.loads(command("evaluate", trained.data.cases, "--model", exported, "--photos", "--json").stdout)[
+        "photos"
+    ]
+    assert 0 < photos["probability_change"] < 0.3
+    assert photos["image"]["unusable"] == sum(photos["reasons"].values()) < photos["image"]["count"] / 4
+    assert f"probability |  | {photos['probability_change']:.3f} |" in Bundle.read(exported).card
+
+
+def test_training_through_photos_steadies_the_answers(lab, trained, changed, tmp_path):
+    through = Recipe.read(train_ensemble(changed(Recipe.read(lab / "recipe.toml"), training={"photos": 2}), tmp_path))
+    view = trained.view.on_device
+    photos = photographed(
+        [case for split in ("calibration", "test") for case in in_split(cases_of(trained), split)], view
+    )
+    clean = load_regions(photos.cases, view)
+
+    def change(recipe):
+        before, after = (softmax(load_ensemble(recipe).score(each.tensors)).mean(1) for each in (clean, photos))
+        return np.abs(before - after).mean() / before[:, 1].std()
+
+    assert change(through) < 0.9 * change(trained)
+
+
+def test_an_examples_maps_agree_with_each_other():
+    random = np.random.default_rng(0)
+    maps = dict(zip(MAPS, np.stack([make_example(random, Library())[1] for _ in range(60)], 1), strict=True))
+    assert 0.7 < maps["photo"].mean() < 0.98
+    assert (maps["area"] <= maps["display"] + 0.01).all()
+    for name in ("across", "down"):
+        assert np.abs(maps[name][maps["display"] == 1] - 0.5).max() < 0.51
+
+
+def test_the_locator_trains_resumes_and_is_saved_only_within_its_size(monkeypatch, tmp_path):
+    monkeypatch.setattr(training, "HEAD_START", 2)
+    monkeypatch.setattr(training, "POOL", 32)
+    monkeypatch.setattr(training, "BATCH", 4)
+    network, resumed = Locator(), Locator()
+    before = network.descent[0][0].weight.clone()
+    training.train_locator(network, Library(), 0.04, tmp_path / "progress")
+    training.train_locator(resumed, Library(), 0.04, tmp_path / "progress")
+    assert not torch.equal(network.descent[0][0].weight, before)
+    assert torch.equal(network.descent[0][0].weight, resumed.descent[0][0].weight)
+
+    monkeypatch.setattr(saving, "FILES", {"onnx": "model.onnx"})
+    monkeypatch.setattr(saving, "MAX_BYTES", 10**6)
+    with pytest.raises(GateError, match=r"onnx: 1\.\d+ MB"):
+        saving.save_locator(network, Library(), tmp_path, examples=4)
+    assert not (tmp_path / "model.onnx").exists()

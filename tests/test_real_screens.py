@@ -1,0 +1,73 @@
+"""The shipped locator and wrong-input check on real pictures."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import sonoedge
+from sonoedge.backends import FILES
+from sonoedge.screen.locator import FOLDER
+
+AREAS = Path(__file__).parents[1] / "calibration_data/scan_locator/areas.csv"
+GRID = 500
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def overlap(found, wanted, path):
+    """IoU inside the frame. `found` is in pixels, and `wanted` in shares."""
+    if found is None:
+        return 0
+    masks = [Image.new("1", (GRID, GRID)) for _ in range(2)]
+    with Image.open(path) as image:
+        for mask, corners in zip(masks, (np.divide(found, image.size), wanted), strict=True):
+            ImageDraw.Draw(mask).polygon(np.multiply(corners, GRID).ravel().tolist(), 1)
+    first, second = map(np.asarray, masks)
+    return (first & second).sum() / (first | second).sum()
+
+
+def test_each_format_of_the_locator_is_small():
+    assert max((FOLDER / file).stat().st_size for file in FILES.values()) <= 1_500_000
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_displays_are_found_in_real_photos(real_data, backend):
+    folder, overlaps = real_data / "display-photos", []
+    for row in rows(folder / "corners.csv"):
+        scan = sonoedge.find_scan(folder / row["image"], backend=backend)
+        wanted = [[float(row[f"{axis}{corner}"]) for axis in "xy"] for corner in range(4)]
+        overlaps.append(overlap(scan.display, wanted, folder / row["image"]))
+        assert scan.source == "photo"
+        assert scan.area or row["kind"] != "a"
+    assert np.mean(np.array(overlaps) >= 0.9) >= 0.8
+    assert min(overlaps) > 0.6
+
+
+@pytest.mark.parametrize("row", rows(AREAS), ids=lambda row: row["image"])
+def test_the_scan_area_is_found_for_every_vendor(real_data, row):
+    path = real_data / "scanner-screens/images" / row["image"]
+    scan = sonoedge.find_scan(path)
+    left, top, right, bottom = (float(row[side]) for side in ("left", "top", "right", "bottom"))
+    assert scan.source == "export"
+    assert overlap(scan.area, [[left, top], [right, top], [right, bottom], [left, bottom]], path) > 0.8
+
+
+def test_another_organ_is_seldom_answered(real_data):
+    folder, model = real_data / "breast-spain", sonoedge.load()
+    lesions = [row for row in rows(folder / "cases.csv") if row["box_x"]]
+    results = [model.predict(folder / row["image"], [float(row[f"box_{side}"]) for side in "xywh"]) for row in lesions]
+    assert {result.images[0].source for result in results} == {"export"}
+    assert np.mean([result.outcome == "confident" for result in results]) <= 0.1
+
+
+def test_no_part_of_a_photo_without_a_scan_is_answered(real_data):
+    model, random = sonoedge.load(), np.random.default_rng(0)
+    for path in sorted((real_data / "display-photos/images").glob("[bc]*")):
+        with Image.open(path) as photo:
+            for box in random.uniform((0, 0, 0.1, 0.1), (0.6, 0.6, 0.4, 0.4), (8, 4)) * (photo.size * 2):
+                assert "confident" not in {model.predict(photo, box, source=way).outcome for way in (None, "export")}
