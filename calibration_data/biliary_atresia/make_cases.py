@@ -4,9 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sonoedge.errors import Error
 from sonoedge_export.errors import CasesError
@@ -30,10 +29,11 @@ def cohort(folder: Path, prefix: str, table: Path) -> Iterator[Row]:
             yield {"patient": f"{prefix}{int(patient[1]):04d}", "image": image, "label": LABELS[label], "roi": "full"}
 
 
-def main(
-    clone: Annotated[Path, typer.Argument(help="The clone, which holds data/training_data.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the tables.")] = Path("runs/gallbladder"),
-) -> None:
+@click.command()
+@click.argument("clone", type=Path)
+@click.option("--output", "-o", type=Path, default="runs/gallbladder", help="A folder for the tables.")
+def main(clone: Path, output: Path) -> None:
+    """CLONE holds data/training_data."""
     cases, external = output / "cases.csv", output / "external.csv"
     rows = cohort(clone / "data" / "training_data", "T", cases)
     write_rows(cases, (row for row in rows if row["patient"] != DUPLICATE_PATIENT))
@@ -46,6 +46,6 @@ def main(
 
 if __name__ == "__main__":
     try:
-        typer.run(main)
+        main()
     except (Error, OSError) as error:
         raise SystemExit(f"error: {error}") from error

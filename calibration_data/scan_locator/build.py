@@ -1,9 +1,8 @@
 """Train the scan locator and save it into the SDK. The README beside this file says how."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sonoedge.screen.locator import FOLDER
 from sonoedge_export.locator.network import Locator
@@ -14,11 +13,12 @@ from sonoedge_export.simulate.library import Library, read_pictures, read_screen
 AREAS = Path(__file__).with_name("areas.csv")
 
 
-def main(
-    data: Annotated[Path, typer.Argument(help="Holds the folders scans, screens and pictures.")],
-    minutes: float = 90,
-    progress: Annotated[Path, typer.Option(help="Run again to resume from here.")] = Path("runs/scan-locator.progress"),
-) -> None:
+@click.command()
+@click.argument("data", type=Path)
+@click.option("--minutes", default=90.0)
+@click.option("--progress", type=Path, default="runs/scan-locator.progress", help="Run again to resume from here.")
+def main(data: Path, minutes: float, progress: Path) -> None:
+    """DATA holds the folders scans, screens and pictures."""
     scans, pictures = read_pictures(data / "scans", "L"), read_pictures(data / "pictures", "RGB")
     library, network = Library(scans, read_screens(AREAS, data / "screens"), pictures), Locator()
     train_locator(network, library, minutes, progress)
@@ -26,4 +26,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
 
+import click
 import cv2
 import numpy as np
 import torch
-import typer
 from crops import SIDE, anywhere, around, is_held_out, lesion_box, read_cases, read_frames, read_grey
 from non_scans import make_pattern
 from PIL import Image
@@ -84,7 +83,10 @@ def unseen(data: Path) -> dict[str, list[Pixels]]:
     }
 
 
-def main(data: Annotated[Path, typer.Argument(help="Holds the data sets that the README lists.")]) -> None:
+@click.command()
+@click.argument("data", type=Path)
+def main(data: Path) -> None:
+    """DATA holds the data sets that the README lists."""
     train, calibration = gallbladders(data, "train"), gallbladders(data, "calibration")
     few = np.random.default_rng(0).choice
     fits = {
@@ -102,4 +104,4 @@ def main(data: Annotated[Path, typer.Argument(help="Holds the data sets that the
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

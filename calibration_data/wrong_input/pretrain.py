@@ -1,12 +1,11 @@
 """Train the wrong-input check's descriptor, and write the weights that the toolchain ships."""
 
 from pathlib import Path
-from typing import Annotated
 
+import click
 import numpy as np
 import timm
 import torch
-import typer
 from crops import SIDE, make_crops
 from torch import Tensor, nn
 from torch.nn import functional
@@ -100,16 +99,17 @@ def _varied(random: np.random.Generator, crops: Pixels) -> Pixels:
     return np.stack([vary(random, crop[:, :: random.choice([-1, 1])].copy()) for crop in crops])[..., None]
 
 
-def main(
-    data: Annotated[Path, typer.Argument(help="Holds gallbladder, breast-poland and lung-cine.")],
-    photos: Annotated[Path, typer.Argument(help="scikit-image's skimage/data folder.")],
-    steps: int = 16000,
-    output: Path = FILE,
-) -> None:
+@click.command()
+@click.argument("data", type=Path)
+@click.argument("photos", type=Path)
+@click.option("--steps", default=16000)
+@click.option("--output", type=Path, default=FILE)
+def main(data: Path, photos: Path, steps: int, output: Path) -> None:
+    """DATA holds gallbladder, breast-poland and lung-cine. PHOTOS is scikit-image's skimage/data folder."""
     crops = make_crops(data, photos)
     targets = teach({name: crops[name] for name, (kind, _) in SOURCES.items() if kind != NON_SCAN})
     locate_sources(train(crops, targets, steps), crops).write(output)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

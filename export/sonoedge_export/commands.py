@@ -1,31 +1,23 @@
 """The toolchain's commands. They import what they need late, so that `sonoedge --help` works without it."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import sonoedge
 from sonoedge.backends import BACKENDS
-from sonoedge.cli.commands import BackendOption, JsonOption, ModelOption
+from sonoedge.cli.commands import backend_option, json_option, model_option
 from sonoedge.errors import InputError, needs_extra
 from sonoedge_export.console import say
 
-RecipeArgument = Annotated[Path, typer.Argument(help="A recipe.toml.")]
+PRECISIONS = click.Choice(["int8", "fp16", "fp32"], case_sensitive=False)
 
 
-class Precision(StrEnum):
-    INT8 = "int8"
-    FP16 = "fp16"
-    FP32 = "fp32"
-
-
-def train(
-    recipe: RecipeArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the run. Run again to resume.")],
-) -> None:
+@click.command()
+@click.argument("recipe", type=Path)
+@click.option("--output", "-o", type=Path, required=True, help="A folder for the run. Run again to resume.")
+def train(recipe: Path, output: Path) -> None:
     """Train an ensemble, one member for each fold of the patients."""
     with needs_extra("export"):
         from sonoedge_export.recipe import Recipe
@@ -36,14 +28,14 @@ def train(
     say(f"Next: sonoedge export {train_ensemble(settings, output)} -o model.sono")
 
 
-def export(
-    recipe: RecipeArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .sono bundle to write.")],
-    formats: Annotated[str, typer.Option(help="Separated by commas.")] = ",".join(BACKENDS),
-    precision: Annotated[Precision, typer.Option(case_sensitive=False)] = Precision.INT8,
-    compact: Annotated[bool, typer.Option("--compact", help="Distil the ensemble into one small network.")] = False,
-    work: Annotated[Path | None, typer.Option(help="Keep the student here, so that a rerun resumes.")] = None,
-) -> None:
+@click.command()
+@click.argument("recipe", type=Path)
+@click.option("--output", "-o", type=Path, required=True, help="The .sono bundle to write.")
+@click.option("--formats", default=",".join(BACKENDS), show_default=True, help="Separated by commas.")
+@click.option("--precision", type=PRECISIONS, default="int8", show_default=True)
+@click.option("--compact", is_flag=True, help="Distil the ensemble into one small network.")
+@click.option("--work", type=Path, help="Keep the student here, so that a rerun resumes.")
+def export(recipe: Path, output: Path, formats: str, precision: str, compact: bool, work: Path | None) -> None:
     """Convert PyTorch checkpoints into a calibrated bundle, and prove that it decides as they do."""
     from sonoedge_export.quiet import quiet
 
@@ -57,22 +49,32 @@ def export(
         settings = Recipe.read(recipe)
         from sonoedge_export.exporter import export_bundle
 
-    export_bundle(settings, sorted(names, key=BACKENDS.index), precision.value, compact, work).write(output)
+    export_bundle(settings, sorted(names, key=BACKENDS.index), precision, compact, work).write(output)
     say(f"Wrote {output}. To read its card: sonoedge inspect {output}")
 
 
+@click.command()
+@click.argument("cases", type=Path)
+@model_option
+@click.option("--split", help="A split, or 'all'.  [default: test, if any]")
+@backend_option
+@click.option("--shifts", is_flag=True, help="Also try other gain, contrast, blur and boxes.")
+@click.option("--photos", is_flag=True, help="Also try a simulated phone photo of each image.")
+@click.option("--labels-per-image", is_flag=True, help="A patient may have several.")
+@json_option
+@click.option("--report", type=Path, help="Write a self-contained HTML report here.")
 def evaluate(
-    cases: Annotated[Path, typer.Argument(help="A cases.csv.")],
-    model: ModelOption = None,
-    split: Annotated[str | None, typer.Option(help="A split, or 'all'.", show_default="test, if any")] = None,
-    backend: BackendOption = None,
-    shifts: Annotated[bool, typer.Option("--shifts", help="Also try other gain, contrast, blur and boxes.")] = False,
-    photos: Annotated[bool, typer.Option("--photos", help="Also try a simulated phone photo of each image.")] = False,
-    labels_per_image: Annotated[bool, typer.Option("--labels-per-image", help="A patient may have several.")] = False,
-    as_json: JsonOption = False,
-    report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")] = None,
+    cases: Path,
+    model: Path | None,
+    split: str | None,
+    backend: str | None,
+    shifts: bool,
+    photos: bool,
+    labels_per_image: bool,
+    as_json: bool,
+    report: Path | None,
 ) -> None:
-    """Measure a bundle on labelled cases, by patient and by image."""
+    """Measure a bundle on a cases.csv, by patient and by image."""
     with needs_extra("export"):
         from sonoedge_export.cases import read_cases
         from sonoedge_export.evaluation import measure
@@ -102,11 +104,11 @@ def evaluate(
         say(f"Wrote {report}")
 
 
-def phantoms(
-    folder: Annotated[Path, typer.Argument(help="Where to put the images and their cases.csv.")],
-    patients: Annotated[int, typer.Option(min=1, max=100_000)] = 700,
-) -> None:
-    """Generate labelled gallbladder phantoms, to try the toolchain without patient data."""
+@click.command()
+@click.argument("folder", type=Path)
+@click.option("--patients", type=click.IntRange(1, 100_000), default=700, show_default=True)
+def phantoms(folder: Path, patients: int) -> None:
+    """Generate labelled gallbladder phantoms and their cases.csv, to try the toolchain without patient data."""
     with needs_extra("export"):
         from sonoedge_export.simulate.cohort import write_cohort
 

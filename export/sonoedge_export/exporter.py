@@ -35,7 +35,7 @@ def export_bundle(
     ensemble = load_ensemble(recipe)
     calibration = load_regions(roles.calibration, view)
     load_regions(roles.test or roles.calibration[:1], view)  # a bad file is refused before the slow steps
-    learnt = _sample(roles.learning, recipe) if roles.learning else None
+    learnt = sample(roles.learning, recipe) if roles.learning else None
     clearance = _clearance(calibration, recipe)
 
     gate, distillation = Gate(ensemble, calibration, recipe), None
@@ -84,7 +84,8 @@ def _compact(teachers: Gate, learning: Regions, work: Path | None) -> tuple[Gate
     return gate, Distillation(teachers.auc, gate.auc)
 
 
-def _sample(cases: Sequence[Case], recipe: Recipe) -> Pixels:
+def sample(cases: Sequence[Case], recipe: Recipe) -> Pixels:
+    """In random order, for the wrong-input check. The first also set the INT8 ranges."""
     rows = np.random.default_rng(recipe.training.seed).permutation(len(cases))[:CHECK_IMAGES]
     return load_regions([cases[row] for row in rows], recipe.view.on_device).tensors
 

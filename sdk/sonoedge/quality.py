@@ -14,7 +14,7 @@ def faults(box: Box, tensor: Pixels) -> list[str]:
     """Return the reason codes that make a region unusable."""
     if min(box[2:]) < MIN_SIDE:
         return ["too_small"]
-    if tensor.std(axis=(0, 1)).max() < MIN_SPREAD:
+    if max(tensor[..., channel].astype(np.float32).std() for channel in range(tensor.shape[2])) < MIN_SPREAD:
         return ["blank"]
     return []
 

@@ -8,7 +8,7 @@ from PIL import Image
 from sonoedge import quality
 from sonoedge.arrays import Pixels
 from sonoedge.inputs.exam import Marked
-from sonoedge.inputs.still import read_shrunk, read_still
+from sonoedge.inputs.still import Shrunk, read_shrunk
 from sonoedge.manifest import View
 from sonoedge.preprocess import Box, crop, is_full, locate, shorter_side, to_tensor
 from sonoedge.screen import faults
@@ -32,19 +32,37 @@ class Region:
 def extract(
     marked: Marked, view: View, source: str | None = None, backend: str | None = None, threads: int | None = None
 ) -> Region:
+    if isinstance(marked.still, Scan):
+        return _from_scan(marked.still, marked, view)
+    picture = decode(marked, view, source)
+    return cut(picture, find_screen(picture, marked, source, backend, threads), marked, view)
+
+
+def decode(marked: Marked, view: View, source: str | None = None) -> Shrunk:
+    """No larger than the box needs, if it may be a photo."""
     name, still, roi = marked
-    if isinstance(still, Scan):
-        return _from_scan(still, marked, view)
-    if source == "export" or is_full(roi):
-        return _from_export(read_still(still, name), marked, view)
-    picture = read_shrunk(still, name, LOCATING_SIDE, shorter_side(roi) / _enough(view))
-    box = locate(roi, picture.size, name)
-    scan = search(picture, source, backend, threads) if source or could_be_photo(picture) else None
-    if scan is None or scan.source == "export":
+    assert not isinstance(still, Scan)
+    most = 1 if source == "export" or is_full(roi) else shorter_side(roi) / _enough(view)
+    return read_shrunk(still, name, LOCATING_SIDE, most)
+
+
+def find_screen(
+    picture: Shrunk, marked: Marked, source: str | None, backend: str | None, threads: int | None
+) -> Scan | None:
+    """None for an export, which is cropped as it is."""
+    if source == "export" or is_full(marked.roi) or not (source or could_be_photo(picture)):
+        return None
+    scan = search(picture, source, backend, threads)
+    return scan if scan.source == "photo" else None
+
+
+def cut(picture: Shrunk, scan: Scan | None, marked: Marked, view: View) -> Region:
+    if scan is None:
         return _from_export(picture.full(), marked, view)
+    box = locate(marked.roi, picture.size, marked.name)
     if scan.glass is None or not scan.glass.shows(box):
         return _without_scan(scan, box, view)
-    return _from_photo(scan, scan.glass, scan.glass.bounds_of(box), box, view)
+    return _from_photo(scan.glass, scan.glass.bounds_of(box), box, view)
 
 
 def _from_export(image: Image.Image, marked: Marked, view: View) -> Region:
@@ -59,17 +77,17 @@ def _from_scan(scan: Scan, marked: Marked, view: View) -> Region:
     if scan.glass and scan.bounds:
         size = scan.glass.size_of(scan.bounds)
         box = locate(marked.roi, size, f"the scan in {marked.name}")
-        return _from_photo(scan, scan.glass, _part_of(scan.bounds, size, box), box, view)
+        return _from_photo(scan.glass, _part_of(scan.bounds, size, box), box, view)
     if scan.image is None:
         return _without_scan(scan, (0, 0, *scan.picture.size), view)
     return _from_export(scan.image, marked, view)
 
 
-def _from_photo(scan: Scan, glass: Glass, bounds: Bounds, box: Box, view: View) -> Region:
-    veiled = glass.view(bounds, _enough(view))
+def _from_photo(glass: Glass, bounds: Bounds, box: Box, view: View) -> Region:
+    veiled = glass.view(bounds, _enough(view), "L" if view.channels == 1 else "RGB")
     region = glass.clean(veiled, bounds)
     tensor = to_tensor(region, view)
-    codes = faults.of_photo(glass) + faults.of_region(glass, bounds, veiled, tensor, scan.bounds is not None)
+    codes = faults.of_photo(glass) + faults.of_region(glass, bounds, veiled, tensor)
     return Region("photo", box, region, tensor, codes or quality.faults(box, tensor))
 
 

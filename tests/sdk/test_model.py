@@ -115,4 +115,4 @@ def test_predicting_loads_nothing_heavy():
     script = f"import sys, sonoedge; sonoedge.load().predict(*{photo!r}); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "onnxruntime" in loaded
-    assert not loaded & {"torch", "cv2", "kivy", "scipy", "pydantic", "typer", "rich"}
+    assert not loaded & {"torch", "cv2", "kivy", "scipy", "pydantic", "click", "rich"}

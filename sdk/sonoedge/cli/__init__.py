@@ -1,36 +1,31 @@
-"""The `sonoedge` command."""
+"""The `sonoedge` command. It is built on Click, as Typer would add two thirds to its start-up time."""
 
 import signal
 import sys
-from collections.abc import Callable
 
-import typer
+import click
 
 from sonoedge.cli import commands
 from sonoedge.errors import Error
 
-OWN_COMMANDS: list[Callable[..., None]] = [commands.demo, commands.predict, commands.rectify, commands.inspect]
+OWN_COMMANDS = [commands.demo, commands.predict, commands.rectify, commands.inspect, commands.benchmark]
 
 
 def main() -> None:
-    app = typer.Typer(
-        help="Ultrasound AI that runs offline, and says when not to trust it.",
-        add_completion=False,
-        pretty_exceptions_enable=False,
-    )
-    for command in OWN_COMMANDS:
-        app.command()(command)
+    app = click.Group(commands=OWN_COMMANDS, help="Ultrasound AI that runs offline, and says when not to trust it.")
     # Searching for entry points would slow every `predict`.
-    if not any(command.__name__ in sys.argv[1:2] for command in OWN_COMMANDS):
+    if not any(command.name in sys.argv[1:2] for command in OWN_COMMANDS):
         from importlib.metadata import entry_points
 
         for entry in entry_points(group="sonoedge.commands"):
-            app.command(entry.name)(entry.load())
+            app.add_command(entry.load(), entry.name)
     # Leave as on Ctrl-C, so that drafts and temporary folders are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
-    except typer.TyperException as error:
+        sys.exit(app(sys.argv[1:] or ["--help"], "sonoedge", standalone_mode=False))
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+    except click.ClickException as error:
         problem = f"{error.format_message()} See --help."
     except (Error, OSError) as error:
         problem = str(error)

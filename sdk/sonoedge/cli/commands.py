@@ -4,15 +4,15 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 from PIL import Image
 
 import sonoedge
 from sonoedge.bundle import ASSETS, EMBEDDED, Bundle
 from sonoedge.cli import wording
-from sonoedge.errors import InputError
+from sonoedge.errors import BackendError, InputError
 from sonoedge.files import write_whole
 from sonoedge.preprocess import parse_roi
 
@@ -24,13 +24,15 @@ SAMPLE_BOX = (686, 480, 476, 354)
 SAMPLE_NOTE = "The sample is a simulated photo of a generated phantom, not a patient."
 PICTURE_KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
-ModelOption = Annotated[Path | None, typer.Option(help="A .sono bundle.", show_default="the embedded model")]
-BackendOption = Annotated[str | None, typer.Option(help="onnx, tflite or coreml.", show_default="best at hand")]
-SourceOption = Annotated[str | None, typer.Option(help="photo or export.", show_default="told from the picture")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+model_option = click.option("--model", type=Path, help="A .sono bundle.  [default: the embedded model]")
+backend_option = click.option("--backend", help="onnx, tflite or coreml.  [default: the best at hand]")
+source_option = click.option("--source", help="photo or export.  [default: told from the picture]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def demo(picture: Annotated[Path, typer.Option(help="Where to draw the result.")] = Path("demo.png")) -> None:
+@click.command()
+@click.option("--picture", type=Path, default="demo.png", show_default=True, help="Where to draw the result.")
+def demo(picture: Path) -> None:
     """Run the embedded model on a simulated photo of a scanner, and draw each stage."""
     from sonoedge.picture import stage_tiles
 
@@ -43,23 +45,30 @@ def demo(picture: Annotated[Path, typer.Option(help="Where to draw the result.")
     print(f"\nWrote {picture}")
 
 
+@click.command()
+@click.argument("inputs", type=Path, nargs=-1, required=True)
+@click.option("--one-patient", is_flag=True, help="Pool all inputs into one result.")
+@model_option
+@click.option("--roi", multiple=True, help="x,y,w,h in pixels, or 'full' for a crop. Once for all inputs, or for each.")
+@click.option("--clinical", multiple=True, help="name=value, for a model that takes it.")
+@source_option
+@backend_option
+@json_option
+@click.option("--picture", type=Path, help="Draw the crops and heatmaps here.")
 def predict(
-    inputs: Annotated[list[Path], typer.Argument(help="Photos or exported stills, each of its own patient.")],
-    one_patient: Annotated[bool, typer.Option("--one-patient", help="Pool all inputs into one result.")] = False,
-    model: ModelOption = None,
-    roi: Annotated[
-        list[str] | None,
-        typer.Option(help="x,y,w,h in pixels, or 'full' for a crop. Once for all inputs, or once for each."),
-    ] = None,
-    clinical: Annotated[list[str] | None, typer.Option(help="name=value, for a model that takes it.")] = None,
-    source: SourceOption = None,
-    backend: BackendOption = None,
-    as_json: JsonOption = False,
-    picture: Annotated[Path | None, typer.Option(help="Draw the crops and heatmaps here.")] = None,
+    inputs: Sequence[Path],
+    one_patient: bool,
+    model: Path | None,
+    roi: Sequence[str],
+    clinical: Sequence[str],
+    source: str | None,
+    backend: str | None,
+    as_json: bool,
+    picture: Path | None,
 ) -> None:
-    """Judge ultrasound images."""
+    """Judge photos of the screen, or exported stills. Each is of its own patient."""
     patients = [inputs] if one_patient else [[path] for path in inputs]
-    boxes = [parse_roi(text) for text in roi or []]
+    boxes = [parse_roi(text) for text in roi]
     if len(boxes) == 1:
         boxes *= len(inputs)
     if len(boxes) not in (0, len(inputs)):
@@ -67,7 +76,7 @@ def predict(
     if picture and len(patients) > 1:
         raise InputError(f"--picture shows one patient; got {len(patients)}. Give one input, or --one-patient.")
     _check_outputs([picture] if picture else [], inputs)
-    values = dict(pair.partition("=")[::2] for pair in clinical or [])
+    values = dict(pair.partition("=")[::2] for pair in clinical)
 
     loaded = sonoedge.load(model, backend)
     for index, paths in enumerate(patients):
@@ -82,18 +91,22 @@ def predict(
             _print(loaded, result, ", ".join(map(str, paths)))
 
 
+@click.command()
+@click.argument("image", type=Path)
+@click.option("--output", "-o", type=Path, help="Where to write the scan.  [default: NAME-scan.png]")
+@click.option("--picture", type=Path, help="Where to draw what was found.  [default: OUTPUT-found.png]")
+@click.option("--corners", help="The display by hand: x,y four times, in any order.")
+@source_option
+@backend_option
+@json_option
 def rectify(
-    image: Annotated[Path, typer.Argument(help="A photo of the screen, or an exported still.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Where to write the scan.", show_default="NAME-scan.png")
-    ] = None,
-    picture: Annotated[
-        Path | None, typer.Option(help="Where to draw what was found.", show_default="OUTPUT-found.png")
-    ] = None,
-    corners: Annotated[str | None, typer.Option(help="The display by hand: x,y four times, in any order.")] = None,
-    source: SourceOption = None,
-    backend: BackendOption = None,
-    as_json: JsonOption = False,
+    image: Path,
+    output: Path | None,
+    picture: Path | None,
+    corners: str | None,
+    source: str | None,
+    backend: str | None,
+    as_json: bool,
 ) -> None:
     """Write the scan area alone, rectified and cleaned, and a picture of where it was found."""
     from sonoedge.picture import found_tiles, page
@@ -114,11 +127,11 @@ def rectify(
         print(f"{image}: {wording.finding(scan)}", *advice, f"Wrote {output} and {picture}", sep="\n  ")
 
 
-def inspect(
-    bundle: Annotated[Path | None, typer.Argument(help="A .sono bundle.", show_default="the embedded model")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the manifest instead.")] = False,
-) -> None:
-    """Verify a bundle's sums and print its model card."""
+@click.command()
+@click.argument("bundle", type=Path, required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print the manifest instead.")
+def inspect(bundle: Path | None, as_json: bool) -> None:
+    """Verify a bundle's sums and print its model card. By default, the embedded model's."""
     from rich.console import Console
     from rich.markdown import Markdown
 
@@ -127,6 +140,41 @@ def inspect(
         print(contents.manifest.to_json())
     else:
         Console().print(Markdown(contents.card))
+
+
+@click.command()
+@click.argument("image", type=Path, required=False)
+@click.option("--roi", help="x,y,w,h in pixels of IMAGE, or 'full' for a crop.")
+@model_option
+@click.option("--backend", help="onnx, tflite or coreml.  [default: each that runs here]")
+@click.option("--threads", type=click.IntRange(min=1), help="[default: the cores, up to 4]")
+@click.option("--rounds", type=click.IntRange(1, 1000), default=20, show_default=True)
+@json_option
+def benchmark(
+    image: Path | None,
+    roi: str | None,
+    model: Path | None,
+    backend: str | None,
+    threads: int | None,
+    rounds: int,
+    as_json: bool,
+) -> None:
+    """Time each stage and back end on this device, on IMAGE or the demo's photo."""
+    from sonoedge.timing import time_stages
+
+    if image and not roi:
+        raise InputError(f"Give --roi for {image}: x,y,width,height, or full.")
+    times, refusals = {}, []
+    for name in [backend] if backend else Bundle.read(model or EMBEDDED).graphs:
+        try:
+            times[name] = time_stages(
+                model, name, threads, image or SAMPLE, parse_roi(roi) if roi else SAMPLE_BOX, rounds
+            )
+        except BackendError as error:
+            refusals.append(f"Not timed: {error}")
+    if not times:
+        raise BackendError(" ".join(refusals))
+    print(json.dumps(times) if as_json else "\n".join([*wording.timings(times), *refusals]))
 
 
 def _print(model: sonoedge.Model, result: sonoedge.Result, source: str) -> None:

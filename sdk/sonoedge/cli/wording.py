@@ -1,4 +1,4 @@
-"""A result in words, for the terminal and the picture."""
+"""Results in words, for the terminal and the picture."""
 
 from sonoedge.manifest import Text
 from sonoedge.result import Result
@@ -40,6 +40,14 @@ def left_out(result: Result) -> list[str]:
     if len(result.images) == 1:
         return []
     return [f"Left out {image.name}: {reason.advice}" for image in result.images for reason in image.reasons]
+
+
+def timings(times: dict[str, dict[str, float]]) -> list[str]:
+    """A row for each stage, and a column for each back end."""
+    rows = {"Median, ms": list(times)}
+    for stage in next(iter(times.values())):
+        rows[stage.capitalize()] = [f"{stages[stage]:.2f}" for stages in times.values()]
+    return [f"{name:<18}" + "".join(f"{cell:>9}" for cell in cells) for name, cells in rows.items()]
 
 
 def _percent(share: float) -> str:

@@ -53,7 +53,7 @@ def read_shrunk(still: Still, name: str, least_side: int, most: float = 8) -> Sh
     image, size = _decode(still, name, factor)
     if image.size != size:
         return Shrunk(image, size, lambda: read_still(still, name))
-    return Shrunk(image.reduce(factor(size)), size, lambda: image)
+    return Shrunk(image.reduce(factor(size)) if factor(size) > 1 else image, size, lambda: image)
 
 
 def _decode(still: Still, name: str, factor: Callable[[tuple[int, int]], int]) -> tuple[Image.Image, tuple[int, int]]:

@@ -46,7 +46,7 @@ def measure(glass: Glass, bounds: Bounds, view: Image.Image, tensor: Pixels) -> 
     }
 
 
-def of_region(glass: Glass, bounds: Bounds, view: Image.Image, tensor: Pixels, scan_found: bool) -> list[str]:
+def of_region(glass: Glass, bounds: Bounds, view: Image.Image, tensor: Pixels) -> list[str]:
     measured = measure(glass, bounds, view, tensor)
     if measured["detail"] < MIN_DETAIL:
         return ["too_small"]
@@ -54,7 +54,7 @@ def of_region(glass: Glass, bounds: Bounds, view: Image.Image, tensor: Pixels, s
         "blur": measured["blur"] > MAX_BLUR,
         "glare": measured["glare"] > MAX_GLARE or measured["clipped"] > MAX_CLIPPED,
         "moire": measured["fringes"] > MAX_FRINGES,
-        "no_scan": not scan_found and measured["scan"] < MIN_SCAN,
+        "no_scan": measured["scan"] < MIN_SCAN and glass.area is None,
     }
     return [code for code, holds in found.items() if holds]
 

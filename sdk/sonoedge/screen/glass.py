@@ -8,13 +8,14 @@ from PIL import Image
 
 from sonoedge.arrays import Flags, Floats, Pixels
 from sonoedge.inputs.still import Shrunk
-from sonoedge.screen.geometry import SQUARE, Bounds, Pose, Size, carry, pose, scaling, window, within
+from sonoedge.screen.geometry import SQUARE, WHOLE, Bounds, Pose, Size, carry, pose, scaling, window, within
 from sonoedge.screen.locator import CELLS, GRID, Maps
+from sonoedge.screen.outline import find_area
 from sonoedge.screen.veil import Veil, measure_veil
 from sonoedge.screen.warp import true_size, warp
 
 NEAREST = 0
-WHITE_SAMPLES = 4  # across a cell
+WHITE_SAMPLES = 3  # across a cell
 WHITE_QUANTILE = 0.998
 
 
@@ -26,6 +27,12 @@ class Glass:
     thumbnail: Pixels
     maps: Maps
     homography: Floats  # to shares of the photo
+    by_hand: bool = False
+
+    @cached_property
+    def area(self) -> Bounds | None:
+        """Whoever gives corners has seen the scan, so if the locator does not, all that they marked is kept."""
+        return find_area(self.maps, self.homography) or (WHOLE if self.by_hand else None)
 
     @cached_property
     def pose(self) -> Pose:
@@ -71,10 +78,10 @@ class Glass:
         left, top, right, bottom = bounds
         return true_size(self.photo.image, self.onto(bounds), self.pose.aspect * (right - left) / (bottom - top))
 
-    def view(self, bounds: Bounds, enough: int | None = None) -> Image.Image:
+    def view(self, bounds: Bounds, enough: int | None = None, mode: str = "RGB") -> Image.Image:
         """Rectified, with the veil still on. It may be shrunk while its sides keep `enough` pixels."""
         size = self.size_of(bounds)
-        return warp(self.photo.image, self.onto(bounds), size, max(min(size) // enough, 1) if enough else 1)
+        return warp(self.photo.image, self.onto(bounds), size, max(min(size) // enough, 1) if enough else 1, mode)
 
     def clean(self, view: Image.Image, bounds: Bounds) -> Image.Image:
         return self.veil.remove(view, self.onto(bounds))

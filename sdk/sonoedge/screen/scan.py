@@ -34,12 +34,20 @@ class Scan:
     source: Source
     basis: Basis | None  # what the geometry rests on
     picture: Shrunk = field(repr=False)
+    maps: Maps = field(repr=False)
     glass: Glass | None = field(default=None, repr=False)  # only for a photo
-    bounds: Bounds | None = field(default=None, repr=False)  # of the scan area, on the glass or the export
+
+    @cached_property
+    def bounds(self) -> Bounds | None:
+        """Of the scan area, on the glass or the export."""
+        if self.glass:
+            return self.glass.area
+        return outline.find_area(self.maps, np.eye(3)) if self.source == "export" else None
 
     @property
     def display(self) -> Corners | None:
-        return None if self.basis in (None, "scan") else self._corners(WHOLE)
+        seen = self.bounds if self.source == "export" else self.basis not in (None, "scan")
+        return self._corners(WHOLE) if seen else None
 
     @property
     def area(self) -> Corners | None:
@@ -99,19 +107,12 @@ def search(picture: Shrunk, source: str | None, backend: str | None, threads: in
     small = thumbnail(picture.image)
     maps = look(small, backend, threads)
     if (source or _guess_source(picture, maps)) == "export":
-        bounds = outline.find_area(maps, np.eye(3))
-        return Scan("export", bounds and "export", picture, None, bounds)
-    if display := outline.find_display(maps):
-        homography, edges = display
-        glass = Glass(picture, small, maps, homography)
-        if glass.lit.sum() >= MIN_LIT_CELLS:
-            basis: Basis = "display" if edges == 4 else "edges"
-            return Scan("photo", basis, picture, glass, outline.find_area(maps, homography))
-    if (alone := outline.find_scan_alone(maps)) is not None:
-        glass = Glass(picture, small, maps, alone)
-        if glass.lit.sum() >= MIN_LIT_CELLS:
-            return Scan("photo", "scan", picture, glass, outline.find_area(maps, alone))
-    return Scan("photo", None, picture)
+        return Scan("export", "export", picture, maps)
+    homography, edges = outline.find_display(maps) or (outline.find_scan_alone(maps), None)
+    glass = None if homography is None else Glass(picture, small, maps, homography)
+    if glass is None or glass.lit.sum() < MIN_LIT_CELLS:
+        return Scan("photo", None, picture, maps)
+    return Scan("photo", "scan" if edges is None else "display" if edges == 4 else "edges", picture, maps, glass)
 
 
 def could_be_photo(picture: Shrunk) -> bool:
@@ -124,12 +125,11 @@ def _guess_source(picture: Shrunk, maps: Maps) -> Source:
 
 
 def _within(picture: Shrunk, name: str, corners: Floats, backend: str | None) -> Scan:
-    """Whoever gives corners has seen the scan, so if the locator does not, all that they marked is kept."""
     small = thumbnail(picture.image)
-    glass = Glass(picture, small, look(small, backend), fit_homography(SQUARE, corners / picture.size))
+    glass = Glass(picture, small, look(small, backend), fit_homography(SQUARE, corners / picture.size), by_hand=True)
     if glass.lit.sum() < MIN_LIT_CELLS:
         raise InputError(
             f"The corners {corners.tolist()} hold almost nothing of {name}, which is "
             f"{picture.size[0]}x{picture.size[1]}. Give them in pixels of the upright image."
         )
-    return Scan("photo", "corners", picture, glass, outline.find_area(glass.maps, glass.homography) or WHOLE)
+    return Scan("photo", "corners", picture, glass.maps, glass)

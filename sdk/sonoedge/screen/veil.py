@@ -15,7 +15,9 @@ from sonoedge.screen.locator import CELLS, GRID, SIDE, Maps
 
 GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a veil is more nearly an offset
 LIGHT = np.linspace(0, 1, 256, dtype=np.float32) ** GAMMA
-MIN_BLACK_CELLS = 20
+LUMA = np.array([[0.299], [0.587], [0.114]])
+FITTED_CELLS = 600
+MIN_BLACK_CELLS = 8
 MAX_GAIN = 6.0
 WHITE_MARGIN = 1.25  # text is seldom at full white, and a gain that clips tissue changes answers
 SURFACE_STEPS = 9
@@ -30,28 +32,30 @@ class Veil:
     span: Floats
 
     def remove(self, view: Image.Image, homography: Floats) -> Image.Image:
-        """`homography` takes shares of the RGB `view` to shares of the picture."""
+        """`homography` takes shares of the grey or RGB `view` to shares of the picture."""
         steps = (np.arange(SURFACE_STEPS) + 0.5) / SURFACE_STEPS
         points = carry(homography, np.stack(np.meshgrid(steps, steps), -1))
-        coarse = np.maximum(_terms((points - self.middle) / self.span) @ self.surface, 0).astype(np.float32)
+        surface, gains = (self.surface @ LUMA, self.gains @ LUMA) if view.mode == "L" else (self.surface, self.gains)
+        coarse = np.maximum(_terms((points - self.middle) / self.span) @ surface, 0).astype(np.float32)
         bands = []
-        for band, veil, gain in zip(view.split(), np.moveaxis(coarse, -1, 0), self.gains, strict=True):
-            light = LIGHT[np.asarray(band)] - np.asarray(Image.fromarray(veil).resize(view.size, BILINEAR))
+        for band, veil, gain in zip(view.split(), np.moveaxis(coarse, -1, 0), gains, strict=True):
+            light = LIGHT.take(np.asarray(band)) - np.asarray(Image.fromarray(veil).resize(view.size, BILINEAR))
             levels = np.clip(light * np.float32(gain), 0, 1) ** np.float32(1 / GAMMA)
             bands.append(Image.fromarray((levels * 255 + 0.5).astype(np.uint8)))
-        return Image.merge("RGB", bands)
+        return Image.merge(view.mode, bands)
 
 
 def measure_veil(thumbnail: Pixels, maps: Maps, lit: Flags, white: float) -> Veil:
     """`lit` marks the display's cells, and `white` is the grey level of its brightest marks."""
-    step = SIDE // GRID
-    light = LIGHT[np.asarray(Image.fromarray(thumbnail).reduce(step))][lit]
-    middle, span = CELLS[lit].mean(0), np.ptp(CELLS[lit], axis=0) / 2 + 1 / GRID
-    terms, black = _terms((CELLS[lit] - middle) / span), maps.black[lit] > 0.5
+    cells = np.flatnonzero(lit)[:: 1 + 2 * (lit.sum() // (2 * FITTED_CELLS))]  # an odd step falls in no one column
+    light = LIGHT.take(np.asarray(Image.fromarray(thumbnail).reduce(SIDE // GRID)).reshape(-1, 3)[cells])
+    points = CELLS.reshape(-1, 2)[cells]
+    middle, span = points.mean(0), np.ptp(points, axis=0) / 2 + 1 / GRID
+    terms, black = _terms((points - middle) / span), maps.black.take(cells) > 0.5
     surface = _fit_under(terms, light, black) if black.sum() >= MIN_BLACK_CELLS else np.zeros((terms.shape[1], 3))
 
     # Tissue is grey, so its colour in the photo is the camera's and the panel's.
-    tissue = np.maximum(light - terms @ surface, 0)[(maps.area[lit] > 0) & ~black]
+    tissue = np.maximum(light - terms @ surface, 0)[(maps.area.take(cells) > 0) & ~black]
     cast = np.median(tissue, axis=0) + 0.02 if len(tissue) else np.ones(3)
     headroom = (WHITE_MARGIN * white / 255) ** GAMMA - np.median(terms @ surface)
     return Veil(surface, cast.mean() / cast / max(headroom, 1 / MAX_GAIN), middle, span)

@@ -18,17 +18,15 @@ def true_size(image: Image.Image, homography: Floats, aspect: float) -> Size:
     return max(round(height * aspect), 1), max(round(height), 1)
 
 
-def warp(image: Image.Image, homography: Floats, size: Size, shrink: int = 1) -> Image.Image:
-    """`homography` leads to shares of `image`. With `shrink`, its pixels are averaged first, and `size` divided."""
+def warp(image: Image.Image, homography: Floats, size: Size, shrink: int, mode: str) -> Image.Image:
+    """`homography` leads to shares of `image`. Its pixels are first averaged `shrink` to a side, and `size` divided."""
     to_pixels = scaling(image.size) @ homography
-    if shrink > 1:
-        corners = carry(to_pixels, SQUARE)
-        left, top = np.clip(corners.min(0) - REACH * shrink, 0, np.subtract(image.size, 1)).astype(int).tolist()
-        right, bottom = np.clip(corners.max(0) + REACH * shrink, (left + 1, top + 1), image.size).astype(int).tolist()
-        image = image.reduce(shrink, (left, top, right, bottom))
-        to_pixels = np.linalg.inv(window((left, top, left + shrink, top + shrink))) @ to_pixels
-        size = size[0] // shrink, size[1] // shrink
-    matrix = to_pixels @ np.linalg.inv(scaling(size))
-    view = image.transform(size, PERSPECTIVE, (matrix / matrix[2, 2]).ravel()[:8].tolist(), BICUBIC).convert("RGB")
+    corners = carry(to_pixels, SQUARE)
+    left, top = np.clip(corners.min(0) - REACH * shrink, 0, np.subtract(image.size, 1)).astype(int).tolist()
+    right, bottom = np.clip(corners.max(0) + REACH * shrink, (left + 1, top + 1), image.size).astype(int).tolist()
+    part = image.reduce(shrink, (left, top, right, bottom)).convert(mode)
+    size = size[0] // shrink, size[1] // shrink
+    matrix = np.linalg.inv(window((left, top, left + shrink, top + shrink))) @ to_pixels @ np.linalg.inv(scaling(size))
+    view = part.transform(size, PERSPECTIVE, (matrix / matrix[2, 2]).ravel()[:8].tolist(), BICUBIC)
     view.info = {}  # EXIF and comments can name the patient
     return view
