@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-floor lint
+.PHONY: demo test test-floor test-processors lint
 
 demo: .venv/sdk-installed
 	$(BIN)/sonoedge demo
@@ -12,6 +12,10 @@ test: .venv/dev-installed
 # The SDK's core on the oldest numpy and Pillow that a phone has, without asserts or docstrings.
 test-floor: .venv-floor/installed
 	.venv-floor/bin/python -OO -m pytest -q tests/sdk -W "ignore:assertions not in test modules"
+
+# The SDK under qemu, as an ARM Cortex-A72 and as x86 without VNNI. It needs Debian 12.
+test-processors: .emulators/unpacked
+	$(BIN)/pytest tests/processors/compare.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -33,4 +37,9 @@ $(BIN)/pip:
 .venv-floor/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-floor
 	.venv-floor/bin/pip install --quiet --editable ".[tflite]" pytest numpy==1.24.4 Pillow==8.2.0
+	touch $@
+
+.emulators/unpacked: tools/make_emulators.py .venv/dev-installed
+	rm -rf .emulators
+	$(BIN)/python tools/make_emulators.py .emulators
 	touch $@
