@@ -37,6 +37,7 @@ from sonoedge_export.training.folds import train_ensemble
 THREADS = (1, 2)
 RUNTIMES = ("onnx", "tflite")
 CROP_ROUNDS, PHOTO_ROUNDS = 25, 15
+PHOTO_SEED = 1  # one in which OpenCV finds the screen too, so that both do the whole job
 BURST = 5  # calls in a row, as in a clip or a batch: taking turns after each would time the cache's misses
 
 Job = Callable[[], object]
@@ -69,7 +70,7 @@ def main(recipe_file: Path, photos: bool) -> None:
 def _exported(recipe: Recipe, path: Path, compact: bool) -> Bundle:
     if not path.exists():
         start, processor_start = time.monotonic(), time.process_time()
-        export_bundle(recipe, BACKENDS, "int8", compact).write(path)
+        export_bundle(recipe, BACKENDS, "int8", compact, path.parent).write(path)
         say(f"{path}: {time.monotonic() - start:.0f} s to export, {time.process_time() - processor_start:.0f} s of CPU")
     return Bundle.read(path)
 
@@ -160,7 +161,7 @@ def _on_photo(recipe: Recipe, peers: Peers, photo: Path, box: Roi) -> Table:
 
 
 def _inputs(folder: Path) -> dict[str, tuple[Path, Roi]]:
-    random, (phantom, box) = np.random.default_rng(0), make_phantom(seed=2, shrunken=False, height=480)
+    random, (phantom, box) = np.random.default_rng(PHOTO_SEED), make_phantom(seed=2, shrunken=False, height=480)
     screen = make_screen(random, (1600, 1200), Library(), (np.asarray(phantom), box))
     photo = photograph(random, screen, (4000, 3000), Conditions())
     crop, large, huge = (folder / name for name in ("crop.png", "12.jpg", "50.jpg"))

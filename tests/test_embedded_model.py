@@ -2,13 +2,15 @@
 
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sonoedge
 from sonoedge.bundle import EMBEDDED, Bundle
+from sonoedge.decision import softmax
 from sonoedge_export import formats
 from sonoedge_export.calibration import fit_calibration
 from sonoedge_export.cases import in_split, read_cases
@@ -49,6 +51,16 @@ def test_the_calibration_is_the_one_that_the_shipped_graph_gives(cases):
     fitted = fit_calibration(logits, regions.labels, regions.exams, MANIFEST.classes, MANIFEST.positive_index, targets)
     for name, value in asdict(fitted).items():
         assert getattr(MANIFEST.calibration, name) == pytest.approx(value, rel=0.05, abs=0.005)
+
+
+def test_a_black_rim_does_not_hide_atresia(cases):
+    model = sonoedge.load()
+    regions = load_regions(
+        [case for case in in_split(cases, "calibration") if case.label], MANIFEST.views["gallbladder"]
+    )
+    rimmed = replace(regions, tensors=np.pad(regions.tensors[:, 1:-1, 1:-1], [(0, 0), (1, 1), (1, 1), (0, 0)]))
+    before, after = (np.nanmean(softmax(each.logits(model.run, "Predicting"))[..., 1]) for each in (regions, rimmed))
+    assert after > before - 0.06
 
 
 def test_the_published_calibration_is_the_bundles():

@@ -29,11 +29,13 @@ class Tile(NamedTuple):
 
 def result_tiles(result: Result) -> list[Tile]:
     """Each crop, then the same with its heatmap."""
-    return [
-        tile
-        for image in result.images
-        for tile in (Tile(_fitted(image.crop), "Marked region"), Tile(_overlay(image), _caption(image)))
-    ]
+    tiles = []
+    for image in result.images:
+        if any(reason.code == "wrong_input" for reason in image.reasons):  # it may be a whole screen, or a banner
+            tiles += [Tile(_illegible(_fitted(image.crop)), text) for text in ("Marked region", _caption(image))]
+        else:
+            tiles += [Tile(_fitted(image.crop), "Marked region"), Tile(_overlay(image), _caption(image))]
+    return tiles
 
 
 def stage_tiles(scan: Scan, image: ImageResult) -> list[Tile]:
@@ -51,7 +53,7 @@ def stage_tiles(scan: Scan, image: ImageResult) -> list[Tile]:
 def found_tiles(scan: Scan) -> list[Tile]:
     """Where the display and the scan are, and then the scan."""
     whole = _fitted(scan.picture.image)
-    hidden = whole.filter(ImageFilter.GaussianBlur(HIDING_BLUR * TILE))
+    hidden = _illegible(whole)
     if scan.area is None or scan.image is None:
         return [Tile(_outlined(hidden, scan), "No scan was found")]
     mask = Image.new("L", whole.size)
@@ -89,6 +91,10 @@ def _overlay(image: ImageResult) -> Image.Image:
     heat = np.asarray(Image.fromarray(image.heatmap).resize(crop.size, BILINEAR))[..., None]
     opacity = MAX_OPACITY * heat**2
     return Image.fromarray((np.asarray(crop) * (1 - opacity) + HEAT * opacity).astype(np.uint8))
+
+
+def _illegible(tile: Image.Image) -> Image.Image:
+    return tile.filter(ImageFilter.GaussianBlur(HIDING_BLUR * TILE))
 
 
 def _outlined(tile: Image.Image, scan: Scan, box: Box | None = None) -> Image.Image:

@@ -14,7 +14,7 @@ from sonoedge.manifest import View
 Box = tuple[int, int, int, int]  # x, y, width, height
 Roi = Sequence[float] | Literal["full"]
 
-BILINEAR = 2  # Pillow 8.2, which iOS has, lacks Image.Resampling
+NEAREST, BILINEAR, BICUBIC = 0, 2, 3  # Pillow 8.2, which iOS has, lacks Image.Resampling
 MIN_SHARE_INSIDE = 0.25
 
 
@@ -60,9 +60,10 @@ def crop(image: Image.Image, box: Box) -> Image.Image:
 
 def to_tensor(region: Image.Image, view: View) -> Pixels:
     """Return [height, width, channel] bytes. Pillow's bilinear filter anti-aliases as it shrinks."""
-    coloured = region.convert("L" if view.channels == 1 else "RGB")
-    resized = coloured.resize((view.width, view.height), BILINEAR)
-    return np.asarray(resized).reshape(view.height, view.width, view.channels)
+    # Grey is resized once, and only then repeated for a network that takes colour.
+    plain = region.convert("L" if view.channels == 1 or region.mode == "L" else "RGB")
+    resized = plain.resize((view.width, view.height), BILINEAR).convert("L" if view.channels == 1 else "RGB")
+    return np.frombuffer(resized.tobytes(), np.uint8).reshape(view.height, view.width, view.channels)
 
 
 def _four_numbers(values: Any, given: object) -> tuple[float, float, float, float]:

@@ -14,7 +14,7 @@ def faults(box: Box, tensor: Pixels) -> list[str]:
     """Return the reason codes that make a region unusable."""
     if min(box[2:]) < MIN_SIDE:
         return ["too_small"]
-    if max(tensor[..., channel].astype(np.float32).std() for channel in range(tensor.shape[2])) < MIN_SPREAD:
+    if all(_is_flat(tensor[..., channel]) for channel in range(tensor.shape[2])):
         return ["blank"]
     return []
 
@@ -25,3 +25,9 @@ def output_faults(outputs: dict[str, Floats]) -> list[str]:
     if not (np.isfinite(outputs[LOGITS]).all() and np.isfinite(wrong).all()):
         return ["invalid_output"]
     return ["wrong_input"] if wrong.max() > 0 else []
+
+
+def _is_flat(levels: Pixels) -> bool:
+    """The variance by one dot product, as `std` would take a twentieth of a compact model's whole time."""
+    offsets = levels.ravel().astype(np.float32) - np.float32(levels[0, 0])
+    return bool(offsets @ offsets - offsets.sum() ** 2 / offsets.size < MIN_SPREAD**2 * offsets.size)

@@ -60,9 +60,10 @@ def cut(picture: Shrunk, scan: Scan | None, marked: Marked, view: View) -> Regio
     if scan is None:
         return _from_export(picture.full(), marked, view)
     box = locate(marked.roi, picture.size, marked.name)
-    if scan.glass is None or not scan.glass.shows(box):
-        return _without_scan(scan, box, view)
-    return _from_photo(scan.glass, scan.glass.bounds_of(box), box, view)
+    glass = scan.glass
+    if glass and glass.shows(box) and glass.is_on_scan(bounds := glass.bounds_of(box)):
+        return _from_photo(glass, bounds, box, view)
+    return _without_scan(scan, box, view)
 
 
 def _from_export(image: Image.Image, marked: Marked, view: View) -> Region:
@@ -94,7 +95,8 @@ def _from_photo(glass: Glass, bounds: Bounds, box: Box, view: View) -> Region:
 def _without_scan(scan: Scan, box: Box, view: View) -> Region:
     """Nothing of the picture is kept, as it could show anything: a banner, or a face."""
     blank = Image.new("L", (view.width, view.height))
-    return Region(scan.source, box, blank, to_tensor(blank, view), ["no_scan"])
+    codes = faults.of_photo(scan.glass) if scan.glass else []
+    return Region(scan.source, box, blank, to_tensor(blank, view), [*codes, "no_scan"])
 
 
 def _part_of(bounds: Bounds, size: Size, box: Box) -> Bounds:

@@ -18,7 +18,7 @@ ADVICE = {
     "images_disagree": "Most images point to another finding than their average does.",
     "positive_image": "One of the images, taken alone, clearly suggests the disease.",
     "wrong_input": "The box does not seem to hold the organ that this model reads. Check the scan and the box.",
-    "no_scan": "No scan was found there. Photograph the whole screen, and put the box on the scan.",
+    "no_scan": "No scan was found there. Fill the photo with the screen, and put the box on the scan.",
     "too_small": "The marked region is too small. Zoom in on the organ, or hold the phone closer.",
     "too_steep": "The photo was taken too far from the side. Hold the phone square to the screen.",
     "too_dark": "The photo is too dark. Turn the screen's brightness up, and tap the scan to set the exposure.",

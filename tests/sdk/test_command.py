@@ -27,6 +27,14 @@ def test_each_input_is_a_patient_unless_pooled(command, model):
     assert pooled == model.predict([SAMPLE, SAMPLE], [SAMPLE_BOX, "full"]).to_dict()
 
 
+def test_benchmark_times_each_stage_on_each_back_end(command):
+    times = json.loads(command("benchmark", "--rounds", 1, "--json").stdout)
+    assert list(times)[:2] == ["onnx", "tflite"]
+    assert all(taken > 0 for stages in times.values() for taken in stages.values())
+    lines = command("benchmark", SAMPLE, "--roi", "full", "--rounds", 1, "--backend", "tflite").stdout.splitlines()
+    assert [line[:18].strip().lower() for line in lines[1:]] == list(times["tflite"])
+
+
 def test_inspect_prints_the_card_or_the_manifest(command):
     assert "never been tested on full-resolution scans" in " ".join(command("inspect").stdout.split())
     assert json.loads(command("inspect", "--json").stdout)["views"]["gallbladder"]["width"] == 60
@@ -40,6 +48,8 @@ def test_inspect_prints_the_card_or_the_manifest(command):
         (["predict", "absent.png", "--roi", "full"], "absent.png"),
         (["predict", SAMPLE, "--roi", "full", "--picture", SAMPLE], "overwrite"),
         (["predict", SAMPLE, "--box", "full"], "--box"),
+        (["benchmark", SAMPLE], "--roi"),
+        (["benchmark", "--backend", "tpu"], "Choose from"),
         (["inspect", SAMPLE], "not a .sono bundle"),
     ],
 )

@@ -142,6 +142,10 @@ def glaring(photo):
     return Image.composite(Image.new("RGB", photo.size, "white"), photo, spot.filter(ImageFilter.GaussianBlur(25)))
 
 
+def shaken(photo):
+    return np.mean([np.roll(photo, shift, 1) for shift in range(-40, 41, 2)], 0).astype(np.uint8)
+
+
 def striped(photo):
     bands = 1 + 0.4 * np.sin((np.arange(photo.width) + np.arange(photo.height)[:, None] / 2) / 5)
     return np.clip(np.asarray(photo) * bands[..., None], 0, 255).astype(np.uint8)
@@ -151,6 +155,8 @@ def striped(photo):
     ("spoil", "code"),
     [
         (lambda photo: photo.filter(ImageFilter.GaussianBlur(17)), "blur"),
+        (lambda photo: photo.filter(ImageFilter.GaussianBlur(35)), "blur"),
+        (shaken, "blur"),
         (lambda photo: photo.point(lambda level: level // 7), "too_dark"),
         (glaring, "glare"),
         (striped, "moire"),
@@ -173,8 +179,9 @@ def test_a_steep_photo_is_refused():
     assert "too_steep" in codes(sonoedge.find_scan(SAMPLE, [[700, 50], [1100, 350], [1100, 850], [700, 1150]]))
 
 
-def test_a_box_beside_the_display_keeps_nothing_of_the_room(model):
-    result = model.predict(SAMPLE, (0, 0, 250, 400))
+@pytest.mark.parametrize("box", [(0, 0, 250, 400), (650, 160, 350, 110)], ids=["room", "banner"])
+def test_a_box_beside_the_scan_keeps_nothing_of_what_is_there(model, box):
+    result = model.predict(SAMPLE, box)
     assert codes(result) == ["no_scan"]
     assert result.images[0].crop.getbbox() is None
 
@@ -202,6 +209,19 @@ def test_an_export_is_cropped_and_left_unchanged(model, phantom, scale):
     assert scan.source == "export"
     assert np.abs(np.array(scan.area)[[0, 2]] / scale - [[150, 120], [790, 600]]).max() < 15
     assert model.predict(file, box).members == model.predict(file, box, source="export").members
+
+
+def test_a_box_that_passes_the_scans_edge_is_clipped_to_it(model):
+    crop = model.predict(SAMPLE, (500, 480, 476, 354)).images[0].crop
+    assert np.asarray(crop)[:, 0].mean() > 80
+
+
+@pytest.mark.parametrize("page", ["white", "tan"])
+@pytest.mark.parametrize("size", [(640, 480), (800, 600), (1024, 768)])
+def test_a_small_crop_on_a_page_is_an_export(model, region, page, size):
+    canvas, crop = Image.new("RGB", size, page), region.resize((60, 60), 2)
+    canvas.paste(crop, (300, 200))
+    assert model.predict(canvas, (300, 200, 60, 60)).members == model.predict(crop, "full").members
 
 
 def test_rectify_writes_the_scan_and_a_picture(command, tmp_path):

@@ -17,7 +17,7 @@ from sonoedge_export.regions import Regions
 class OnPhotos:
     patient: Summary
     image: Summary
-    probability_change: float  # the mean, over the images that are usable both ways
+    probability_change: float | None  # the mean, over the images that are usable both ways
     reasons: dict[str, int]  # why photos were unusable
 
 
@@ -33,6 +33,6 @@ def compare(manifest: Manifest, clean: Regions, logits: Floats, photos: Regions,
     return OnPhotos(
         patient=summarise(by_patient(photo_logits, photos, calibration, positive), positive),
         image=summarise(by_image(photo_logits, photos, calibration, positive), positive),
-        probability_change=float(np.mean(changes)),
+        probability_change=float(np.mean(changes)) if changes else None,
         reasons=dict((Counter(photos.faults) + Counter(wrong_input=len(photos.cases) - len(after))).most_common()),
     )

@@ -59,6 +59,7 @@ def _photos(evaluation: Evaluation, photos: OnPhotos) -> Table:
     def plain(name: str) -> Cell:
         return lambda summary: _value(summary.metrics[name])
 
+    change = photos.probability_change
     rows = [
         row("Usable images", "image", lambda summary: f"{1 - summary.unusable / summary.count:.3f}"),
         row("AUC, by image", "image", plain("auc")),
@@ -66,7 +67,7 @@ def _photos(evaluation: Evaluation, photos: OnPhotos) -> Table:
         row("Confident, by patient", "patient", plain("coverage")),
         row("Right, among confident", "patient", plain("confident_accuracy")),
         *([row("Positives cleared", "patient", _cleared)] if evaluation.manifest.positive else []),
-        ["Mean change in an image's probability", "", f"{photos.probability_change:.3f}"],
+        ["Mean change in an image's probability", "", "n/a" if change is None else f"{change:.3f}"],
         *([f"Unusable: {code.replace('_', ' ')}", "", str(count)] for code, count in photos.reasons.items()),
     ]
     return Table("Simulated photos of a screen", ["", "Clean", "Simulated photo"], rows)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.screen.faults import SHARPEST
-from sonoedge.screen.geometry import Size
+from sonoedge.screen.geometry import Size, spread
 from sonoedge.screen.locator import GRID, MAPS, SIDE, thumbnail
 from sonoedge_export.simulate import camera, scene
 from sonoedge_export.simulate.desktop import everyday, make_desktop
@@ -104,7 +104,7 @@ def _on_a_page(random: Generator, library: Library) -> Screen:
 def _targets(photo: Photo, blur: float) -> dict[str, Floats | float]:
     height, width = photo.pixels.shape[:2]
     to_shares = np.linalg.inv(photo.homography) @ np.diag([width, height, 1])
-    middles = (np.stack(np.meshgrid(np.arange(FINE), np.arange(FINE)), -1) + 0.5) / FINE
+    middles = spread(FINE)
     places = cv2.perspectiveTransform(middles, to_shares).astype(np.float32)
 
     def coarse(fine: Floats | Pixels) -> Floats:

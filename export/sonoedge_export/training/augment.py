@@ -7,6 +7,7 @@ from torch.nn import functional
 # Each range is the most that a strength of 1 gives, as a logarithm where the change multiplies.
 ZOOM, STRETCH, TURN, SHIFT = 0.2, 0.15, 0.25, 0.12
 SHARPNESS, GAMMA, SHADING, SPECKLE, CONTRAST, GAIN = 0.8, 0.5, 0.12, 0.1, 0.35, 0.35
+RIM, RIMMED_SHARE = 0.22, 0.5
 
 
 def augment(levels: Tensor, strength: float, mirror: bool) -> Tensor:
@@ -33,6 +34,23 @@ def augment(levels: Tensor, strength: float, mirror: bool) -> Tensor:
     levels = levels * (1 + noise(height, max(width * 2 // 3, 1)) * draw(SPECKLE).clamp(min=0) * 0.7)
     mean = levels.mean((1, 2, 3), keepdim=True)
     return (((levels - mean) * draw(CONTRAST).exp() + mean) * draw(GAIN).exp()).clamp(0, 1)
+
+
+def add_rims(levels: Tensor) -> Tensor:
+    """In some images the box passes the scan's edge. Untaught, a network reads that dark line as a finding."""
+
+    def draw(count: int = 1) -> Tensor:
+        return torch.rand(len(levels), count, 1, 1, device=levels.device)
+
+    rimmed = draw() < RIMMED_SHARE
+    margins = RIM * draw() * draw(4) * (draw(4) < 0.7) * rimmed  # left, top, right, bottom
+    spans, shifts = 1 + margins[:, :2] + margins[:, 2:], margins[:, 2:] - margins[:, :2]
+    turn = (draw() - 0.5) * margins.amax(1, keepdim=True) * (draw() < 0.5)
+    box = torch.cat([spans[:, :1], -turn, shifts[:, :1], turn, spans[:, 1:], shifts[:, 1:]], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(box, list(levels.shape), align_corners=False)
+    outside = draw() * torch.where(draw() < 0.7, 0.08, 0.7)
+    framed = functional.grid_sample(levels - outside, grid, "bicubic", align_corners=False) + outside
+    return torch.where(rimmed, framed.clamp(0, 1), levels)
 
 
 def _soften(levels: Tensor) -> Tensor:

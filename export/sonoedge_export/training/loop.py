@@ -19,7 +19,7 @@ from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.normalise import to_levels
 from sonoedge_export.recipe import Schedule
 from sonoedge_export.regions import Regions
-from sonoedge_export.training.augment import augment
+from sonoedge_export.training.augment import add_rims, augment
 
 WARM_UP_SHARE = 0.15
 MAX_GRADIENT_NORM = 2.0
@@ -152,7 +152,8 @@ def _run_epoch(
             versions.append(photos[rows, torch.randint(photos.shape[1], rows.shape)])
         # As channels of one image, an image and its photo are changed alike.
         stacked = augment(to_levels(torch.cat(versions, 3).to(device)), schedule.augmentation, schedule.mirror)
-        levels = torch.stack(stacked.chunk(len(versions), 1))
+        clean, *photographed = stacked.chunk(len(versions), 1)
+        levels = torch.stack([clean, *map(add_rims, photographed)])
         with half_precision(device):
             batch_loss = loss(levels, labels[rows].to(device))
         optimizer.zero_grad()

@@ -28,14 +28,18 @@ def start(backend: str, graph: bytes, threads: int | None = None) -> Runner:
 
 def choose(bundle: Bundle, backend: str | None, threads: int | None) -> tuple[str, Runner]:
     """Start the named back end, or else the first that gets the bundle's known answers right."""
-    if threads is not None and not (isinstance(threads, int) and threads >= 1):
-        raise BackendError(f"threads is {threads!r}. Give a whole number from 1 up.")
+    check_choice(backend, threads)
     return first_working(bundle.graphs, backend, lambda name: _start_checked(bundle, name, threads))
 
 
-def first_working(saved: Collection[str], backend: str | None, begin: Callable[[str], Runner]) -> tuple[str, Runner]:
+def check_choice(backend: str | None, threads: int | None) -> None:
     if backend is not None and backend not in BACKENDS:
         raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(BACKENDS)}.")
+    if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        raise BackendError(f"threads is {threads!r}. Give a whole number from 1 up.")
+
+
+def first_working(saved: Collection[str], backend: str | None, begin: Callable[[str], Runner]) -> tuple[str, Runner]:
     candidates = [name for name in BACKENDS if name in saved and backend in (None, name)]
     if not candidates:
         raise BackendError(

@@ -59,7 +59,8 @@ def read_shrunk(still: Still, name: str, least_side: int, most: float = 8) -> Sh
 def _decode(still: Still, name: str, factor: Callable[[tuple[int, int]], int]) -> tuple[Image.Image, tuple[int, int]]:
     """The image, shrunk if its format can do that cheaply, and its full upright size."""
     if isinstance(still, np.ndarray):
-        still = _from_array(still, name)
+        image = _from_array(still, name)
+        return image, _checked_size(image, name)
     if not isinstance(still, str | os.PathLike | bytes | Image.Image):
         raise InputError(f"{name} is a {type(still).__name__}. Pass a path, bytes, a PIL image or a uint8 array.")
     with _explained(name):

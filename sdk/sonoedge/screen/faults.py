@@ -4,59 +4,63 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.screen.geometry import Bounds, carry, scaling, side_lengths
+from sonoedge.screen.geometry import Bounds, scaling, side_lengths
 from sonoedge.screen.glass import Glass
-from sonoedge.screen.locator import SIDE, chance, sample
+from sonoedge.screen.locator import SIDE, chance
 
-MIN_SCAN = 0.1  # mean chance of the region: stripes or glare can hide a scan's outline, but not all of it
-MAX_TILT = 58.0  # degrees
+MAX_TILT, MAX_SQUEEZED_TILT = 58.0, 45.0  # degrees
 MIN_WHITE = 50  # grey level of the screen's brightest marks
 MIN_DETAIL = 0.75  # pixels of the photo for each of the model's
-MAX_BLUR = 1.3  # standard deviation, in pixels of the model
+MAX_BLUR = 1.0  # standard deviation, in pixels of the model
 SHARPEST = 0.2  # pixels of the thumbnail, whose own shrinking hides less blur than this
 MAX_GLARE = 0.1  # share of the region
 MAX_CLIPPED = 0.25
 MAX_FRINGES = 0.35
 MIN_CYCLES = 5  # across the region: fewer bands cannot be told from anatomy
-STEPS = (np.arange(16) + 0.5) / 16
+EDGE_SPAN = 8  # pixels of the thumbnail
+MAX_EDGE_WIDTH = 4.0  # pixels of the model
 
 
 def of_photo(glass: Glass) -> list[str]:
-    return [
-        code
-        for code, holds in (("too_steep", glass.pose.tilt > MAX_TILT), ("too_dark", glass.white < MIN_WHITE))
-        if holds
-    ]
-
-
-def measure(glass: Glass, bounds: Bounds, view: Image.Image, tensor: Pixels) -> dict[str, float]:
-    """`view` is the region with its veil on, and `tensor` is what the model gets of it."""
-    onto, wanted = glass.onto(bounds), tensor.shape[1::-1]
-    points = carry(onto, np.stack(np.meshgrid(STEPS, STEPS), -1))
-    detail = float(np.sqrt((side_lengths(scaling(glass.photo.size) @ onto) / wanted).prod()))
-    softness = np.exp(2 * np.median(glass.maps.blur[glass.lit])) - SHARPEST**2
-    blur = np.sqrt(max(softness, 0)) / SIDE * max(glass.photo.size) / detail
-    return {
-        "scan": float(chance(sample(glass.maps.area, points)).mean()),
-        "detail": detail,
-        "blur": float(blur),
-        "glare": float(chance(sample(glass.maps.glare, points)).mean()),
-        "clipped": sum(view.convert("L").histogram()[250:]) / (view.width * view.height),
-        "fringes": _fringes(tensor.mean(2)),
-    }
+    # Edges are hard to place in a steep photo, and its tilt may then read low. Its shape still gives it away.
+    squeezed = glass.pose.tilt > MAX_SQUEEZED_TILT and glass.pose.aspect < 1
+    found = {"too_steep": glass.pose.tilt > MAX_TILT or squeezed, "too_dark": glass.white < MIN_WHITE}
+    return [code for code, holds in found.items() if holds]
 
 
 def of_region(glass: Glass, bounds: Bounds, view: Image.Image, tensor: Pixels) -> list[str]:
-    measured = measure(glass, bounds, view, tensor)
-    if measured["detail"] < MIN_DETAIL:
+    """`view` is the region with its veil on, and `tensor` is what the model gets of it."""
+    sides = side_lengths(scaling(glass.photo.size) @ glass.onto(bounds))
+    detail = float(np.sqrt((sides / tensor.shape[1::-1]).prod()))
+    if detail < MIN_DETAIL:
         return ["too_small"]
+    scale = max(glass.photo.size) / SIDE / detail  # from the thumbnail's pixels to the model's
+    softness = np.exp(2 * np.median(glass.maps.blur[glass.lit])) - SHARPEST**2
+    clipped = sum(view.convert("L").histogram()[250:]) / (view.width * view.height)
     found = {
-        "blur": measured["blur"] > MAX_BLUR,
-        "glare": measured["glare"] > MAX_GLARE or measured["clipped"] > MAX_CLIPPED,
-        "moire": measured["fringes"] > MAX_FRINGES,
-        "no_scan": measured["scan"] < MIN_SCAN and glass.area is None,
+        "blur": softness * scale**2 > MAX_BLUR**2 or _edge_width(glass.thumbnail[..., 1]) * scale > MAX_EDGE_WIDTH,
+        "glare": chance(glass.under(glass.maps.glare, bounds)).mean() > MAX_GLARE or clipped > MAX_CLIPPED,
+        "moire": _fringes(tensor.mean(2)) > MAX_FRINGES,
     }
     return [code for code, holds in found.items() if holds]
+
+
+def _edge_width(levels: Pixels) -> float:
+    """How much wider than a pixel the sharpest edge is, in the worst direction.
+
+    The locator reads slight blur better, but takes a long shake or a heavy blur for a smooth picture.
+    """
+    signed, widths = levels.astype(np.int16), []
+    inner = signed[EDGE_SPAN:-EDGE_SPAN, EDGE_SPAN:-EDGE_SPAN]
+    for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        near, far = (
+            np.abs(
+                signed[EDGE_SPAN + down * step :, EDGE_SPAN + across * step :][: len(inner), : len(inner)] - inner
+            ).max()
+            for step in (1, EDGE_SPAN)
+        )
+        widths.append((far / max(near, 1) - 1) * np.hypot(down, across))
+    return float(max(widths))
 
 
 def _fringes(levels: Floats) -> float:

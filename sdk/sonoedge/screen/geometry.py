@@ -1,5 +1,6 @@
 """Plane geometry. A homography here takes shares of a rectangle, (0, 0) to (1, 1), to points of a picture."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ Size = tuple[int, int]  # width, height
 SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 WHOLE = 0.0, 0.0, 1.0, 1.0
 USUAL_FOCAL_LENGTH = 0.8  # of the photo's longer side: a phone's main lens
+FARTHEST_CORNER = 1e6
 MIN_CORNER_SINE = 0.1
 
 
@@ -32,6 +34,13 @@ def within(homography: Floats, points: Floats, reach: float = 0.5) -> Flags:
     inverse = np.linalg.inv(homography)
     across, down, scale = (points @ row[:2] + row[2] for row in inverse)
     return np.asarray(np.maximum(np.abs(across - scale / 2), np.abs(down - scale / 2)) < reach * scale)
+
+
+@cache
+def spread(count: int) -> Floats:
+    """[row, column, (x, y)]: the middles of a square grid's cells, in shares."""
+    steps = (np.arange(count) + 0.5) / count
+    return np.stack(np.meshgrid(steps, steps), -1)
 
 
 def window(bounds: Bounds) -> Floats:
@@ -67,10 +76,10 @@ def order_corners(given: Any) -> Floats:
     """Four points in any order, as top left, top right, bottom right, bottom left."""
     problem = f"corners must be the display's four (x, y) corners, in pixels; got {given!r:.100}."
     try:
-        points = np.array(given, float).reshape(4, 2)
-    except (TypeError, ValueError):
+        points = np.array([float(number) for number in np.ravel(given).tolist()]).reshape(4, 2)
+    except (TypeError, ValueError, OverflowError):
         raise InputError(problem) from None
-    if not np.isfinite(points).all():
+    if not (np.abs(points) < FARTHEST_CORNER).all():
         raise InputError(problem)
     offsets = points - points.mean(0)
     clockwise = points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]

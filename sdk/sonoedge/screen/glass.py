@@ -8,13 +8,16 @@ from PIL import Image
 
 from sonoedge.arrays import Flags, Floats, Pixels
 from sonoedge.inputs.still import Shrunk
-from sonoedge.screen.geometry import SQUARE, WHOLE, Bounds, Pose, Size, carry, pose, scaling, window, within
-from sonoedge.screen.locator import CELLS, GRID, Maps
+from sonoedge.preprocess import NEAREST
+from sonoedge.screen.geometry import SQUARE, Bounds, Pose, Size, carry, pose, scaling, spread, window, within
+from sonoedge.screen.locator import CELLS, GRID, Maps, chance, sample
 from sonoedge.screen.outline import find_area
 from sonoedge.screen.veil import Veil, measure_veil
 from sonoedge.screen.warp import true_size, warp
 
-NEAREST = 0
+LEAST_SCAN_CHANCE = 0.15
+RIM = 0.012  # of the scan area
+MOST_CLIPPED = 0.2  # of a box, on each side
 WHITE_SAMPLES = 3  # across a cell
 WHITE_QUANTILE = 0.998
 
@@ -27,12 +30,16 @@ class Glass:
     thumbnail: Pixels
     maps: Maps
     homography: Floats  # to shares of the photo
-    by_hand: bool = False
 
     @cached_property
     def area(self) -> Bounds | None:
-        """Whoever gives corners has seen the scan, so if the locator does not, all that they marked is kept."""
-        return find_area(self.maps, self.homography) or (WHOLE if self.by_hand else None)
+        """A little inside the scan's edge, since a model may read a black rim as a finding."""
+        found = find_area(self.maps, self.homography)
+        if found is None:
+            return None
+        left, top, right, bottom = found
+        across, down = RIM * (right - left), RIM * (bottom - top)
+        return left + across, top + down, right - across, bottom - down
 
     @cached_property
     def pose(self) -> Pose:
@@ -72,7 +79,25 @@ class Glass:
         x, y, width, height = box
         middles = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]]) * (width, height) + (x, y)
         places = carry(np.linalg.inv(self.homography), middles / self.photo.size)
-        return *places.min(0).tolist(), *places.max(0).tolist()
+        sides = np.stack([places.min(0), places.max(0)])
+        if self.area:  # clip it to the scan, but not far: the locator may have missed a dark part
+            slack = MOST_CLIPPED * np.ptp(sides, axis=0)
+            sides = np.clip(
+                np.clip(sides, self.area[:2], self.area[2:]), sides - slack * [[0], [1]], sides + slack * [[1], [0]]
+            )
+        left, top, right, bottom = sides.ravel().tolist()
+        return left, top, right, bottom
+
+    def is_on_scan(self, bounds: Bounds) -> bool:
+        """Stripes or glare can hide a scan's outline, so a hint of it under the box is enough."""
+        middle = carry(self.onto(bounds), np.full(2, 0.5))
+        if self.area and within(self.onto(self.area), middle):
+            return True
+        return bool(chance(self.under(self.maps.area, bounds)).mean() > LEAST_SCAN_CHANCE)
+
+    def under(self, grid: Floats, bounds: Bounds) -> Floats:
+        """One of the maps, at points spread over these bounds."""
+        return sample(grid, carry(self.onto(bounds), spread(12)))
 
     def size_of(self, bounds: Bounds) -> Size:
         left, top, right, bottom = bounds

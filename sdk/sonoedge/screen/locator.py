@@ -10,7 +10,8 @@ from sonoedge import backends
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.bundle import ASSETS
 from sonoedge.errors import BackendError
-from sonoedge.preprocess import BILINEAR
+from sonoedge.preprocess import BILINEAR, NEAREST
+from sonoedge.screen.geometry import spread
 
 FOLDER = ASSETS / "scan-locator"
 SIDE, GRID = 256, 64  # of its input and its maps, whatever the picture's shape
@@ -32,12 +33,15 @@ class Maps:
 
 
 MAPS = tuple(entry.name for entry in fields(Maps))
-# The middle of each cell, as (x, y) shares of the picture.
-CELLS = (np.stack(np.meshgrid(np.arange(GRID), np.arange(GRID)), -1) + 0.5) / GRID
+CELLS = spread(GRID)
 
 
 def thumbnail(image: Image.Image) -> Pixels:
-    return np.asarray(image.resize((SIDE, SIDE), BILINEAR, reducing_gap=1.0).convert("RGB"))
+    if min(image.size) < 2 * SIDE:
+        small = image.resize((SIDE, SIDE), BILINEAR)
+    else:  # the mean of nine picked pixels is as good here, in a third of the time
+        small = image.resize((3 * SIDE, 3 * SIDE), NEAREST).reduce(3)
+    return np.asarray(small.convert("RGB"))
 
 
 def look(pixels: Pixels, backend: str | None = None, threads: int | None = None) -> Maps:

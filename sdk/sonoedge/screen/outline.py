@@ -3,13 +3,13 @@
 import numpy as np
 
 from sonoedge.arrays import Flags, Floats
-from sonoedge.screen.geometry import SQUARE, Bounds, carry, fit_homography, is_convex, window, within
+from sonoedge.screen.geometry import SQUARE, Bounds, carry, fit_homography, is_convex, spread, window, within
 from sonoedge.screen.locator import CELLS, GRID, Maps, chance, sample
 
 MIN_CELLS = 24
 MIN_EDGE_POINTS = 5
 MIN_AREA_CHANCE = 0.7
-PROFILE_STEPS = 96
+PROFILE_STEPS = 64
 # A keyboard or a window may be half taken for the display. Logits are lowered by these until a rectangle fits.
 DOUBTS = (0, 1, 2, 3)
 MIN_FIT, GOOD_FIT, MIN_IMPROVEMENT = 0.5, 0.98, 0.01  # IoU of the rectangle and the cells
@@ -28,8 +28,10 @@ def find_display(maps: Maps) -> tuple[Floats, int] | None:
         logits = np.abs(maps.display - doubt) * np.where(lit, 1, -1)
         for start in (rough, _around(CELLS[lit])):
             fitted = None if start is None else _fit_edges(start, logits)
-            inside = fitted and within(fitted[0], CELLS)
-            if inside is not None and (fit := (inside & lit).sum() / (inside | lit).sum()) > best:
+            if fitted is None:
+                continue
+            inside = within(fitted[0], CELLS)
+            if (fit := (inside & lit).sum() / (inside | lit).sum()) > best:
                 found, best = fitted, fit + MIN_IMPROVEMENT
             if best > GOOD_FIT:
                 return found
@@ -39,14 +41,13 @@ def find_display(maps: Maps) -> tuple[Floats, int] | None:
 def find_scan_alone(maps: Maps) -> Floats | None:
     """With no display to go by, the scan's own outline has to show the slant."""
     bounds = find_area(maps, np.eye(3))
-    fitted = bounds and _fit_edges(window(bounds), maps.area)
-    return fitted and fitted[0]
+    fitted = None if bounds is None else _fit_edges(window(bounds), maps.area)
+    return None if fitted is None else fitted[0]
 
 
 def find_area(maps: Maps, display: Floats) -> Bounds | None:
     """The part of the scan that is in the picture, in shares of the display."""
-    steps = (np.arange(PROFILE_STEPS) + 0.5) / PROFILE_STEPS
-    points = carry(display, np.stack(np.meshgrid(steps, steps), -1))
+    steps, points = spread(PROFILE_STEPS)[0, :, 0], carry(display, spread(PROFILE_STEPS))
     in_picture = ((points >= 0) & (points <= 1)).all(-1)
     chances = chance(sample(maps.area, points)) * in_picture
     if (maps.area > 0).sum() < MIN_CELLS or chances.max() < MIN_AREA_CHANCE:

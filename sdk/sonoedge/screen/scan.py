@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from sonoedge.arrays import Floats
+from sonoedge import backends
+from sonoedge.arrays import Floats, Pixels
 from sonoedge.errors import InputError
 from sonoedge.inputs.still import Shrunk, Still, name_of, read_shrunk
 from sonoedge.preprocess import crop
@@ -25,6 +26,8 @@ Basis = Literal["corners", "display", "edges", "scan", "export"]
 SOURCES = ("photo", "export")
 VIEWING_SIDE = 1400  # a photo is decoded with at least this many pixels on its longer side, if it has them
 MIN_LIT_CELLS = 4
+CLEARLY_EXPORT = -3.0  # a logit
+MOSTLY_EVEN = 0.8  # of neighbouring pixels are equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +43,8 @@ class Scan:
     @cached_property
     def bounds(self) -> Bounds | None:
         """Of the scan area, on the glass or the export."""
-        if self.glass:
-            return self.glass.area
+        if self.glass:  # whoever gives corners has seen the scan, even if the locator does not
+            return self.glass.area or (WHOLE if self.basis == "corners" else None)
         return outline.find_area(self.maps, np.eye(3)) if self.source == "export" else None
 
     @property
@@ -67,7 +70,8 @@ class Scan:
     def reasons(self) -> tuple[Reason, ...]:
         """Why to take the photo again. Blur, size, glare and moire depend on the box, so `predict` judges those."""
         codes = faults.of_photo(self.glass) if self.glass else []
-        return tuple(map(Reason.of, codes + ["no_scan"] * (self.bounds is None)))
+        seen = self.glass.area if self.glass else self.bounds
+        return tuple(map(Reason.of, codes if seen else [*codes, "no_scan"]))
 
     def to_dict(self) -> dict[str, Any]:
         found = {"source": self.source, "basis": self.basis, "display": self.display, "area": self.area}
@@ -83,30 +87,32 @@ def find_scan(
     corners: ArrayLike | None = None,
     source: str | None = None,
     backend: str | None = None,
+    threads: int | None = None,
 ) -> Scan:
     """Find the display and the scan area. `corners` gives the display by hand, in any order."""
     check_source(source)
+    backends.check_choice(backend, threads)
     name = name_of(image, "the image")
     if corners is None:
-        scan = search(read_shrunk(image, name, VIEWING_SIDE), source, backend)
+        scan = search(read_shrunk(image, name, VIEWING_SIDE), source, backend, threads)
         if scan.source == "export":
             _ = scan.image  # now, while the file is sure to be there
         return scan
     if source == "export":
         raise InputError('corners mark a display in a photo. Leave them out, or leave out source="export".')
     given = order_corners(corners)
-    return _within(read_shrunk(image, name, VIEWING_SIDE), name, given, backend)
+    return _within(read_shrunk(image, name, VIEWING_SIDE), name, given, backend, threads)
 
 
 def check_source(source: str | None) -> None:
-    if source is not None and source not in SOURCES:
+    if not (source is None or (isinstance(source, str) and source in SOURCES)):
         raise InputError(f'source is {source!r:.40}. Give "photo" or "export", or None to have them told apart.')
 
 
-def search(picture: Shrunk, source: str | None, backend: str | None, threads: int | None = None) -> Scan:
+def search(picture: Shrunk, source: str | None, backend: str | None, threads: int | None) -> Scan:
     small = thumbnail(picture.image)
     maps = look(small, backend, threads)
-    if (source or _guess_source(picture, maps)) == "export":
+    if (source or _guess_source(picture, small, maps)) == "export":
         return Scan("export", "export", picture, maps)
     homography, edges = outline.find_display(maps) or (outline.find_scan_alone(maps), None)
     glass = None if homography is None else Glass(picture, small, maps, homography)
@@ -120,13 +126,24 @@ def could_be_photo(picture: Shrunk) -> bool:
     return max(picture.size) >= SIDE
 
 
-def _guess_source(picture: Shrunk, maps: Maps) -> Source:
-    return "photo" if could_be_photo(picture) and maps.photo.mean() > 0 else "export"
+def _guess_source(picture: Shrunk, small: Pixels, maps: Maps) -> Source:
+    """A scan pasted on a page can look like a lit screen, but no camera gives so even or so colourless a picture."""
+    # With no scan in it, "export" would say nothing of a display, so it has to be the clear verdict.
+    if not could_be_photo(picture) or maps.photo.mean() <= (0 if (maps.area > 0).any() else CLEARLY_EXPORT):
+        return "export"
+    even = (small[:, 1:, 1] == small[:, :-1, 1]).mean() > MOSTLY_EVEN
+    colourless = (small[..., 0] == small[..., 2]).all()
+    return "export" if (even or colourless) and not _shows_scanner(maps) else "photo"
 
 
-def _within(picture: Shrunk, name: str, corners: Floats, backend: str | None) -> Scan:
+def _shows_scanner(maps: Maps) -> bool:
+    """A scan, with more of a screen around it."""
+    return bool(0 < (maps.area > 0).sum() < 0.8 * (maps.display > 0).sum())
+
+
+def _within(picture: Shrunk, name: str, corners: Floats, backend: str | None, threads: int | None) -> Scan:
     small = thumbnail(picture.image)
-    glass = Glass(picture, small, look(small, backend), fit_homography(SQUARE, corners / picture.size), by_hand=True)
+    glass = Glass(picture, small, look(small, backend, threads), fit_homography(SQUARE, corners / picture.size))
     if glass.lit.sum() < MIN_LIT_CELLS:
         raise InputError(
             f"The corners {corners.tolist()} hold almost nothing of {name}, which is "

@@ -10,7 +10,7 @@ from PIL import Image
 
 from sonoedge.arrays import Flags, Floats, Pixels
 from sonoedge.preprocess import BILINEAR
-from sonoedge.screen.geometry import carry
+from sonoedge.screen.geometry import carry, spread
 from sonoedge.screen.locator import CELLS, GRID, SIDE, Maps
 
 GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a veil is more nearly an offset
@@ -33,8 +33,7 @@ class Veil:
 
     def remove(self, view: Image.Image, homography: Floats) -> Image.Image:
         """`homography` takes shares of the grey or RGB `view` to shares of the picture."""
-        steps = (np.arange(SURFACE_STEPS) + 0.5) / SURFACE_STEPS
-        points = carry(homography, np.stack(np.meshgrid(steps, steps), -1))
+        points = carry(homography, spread(SURFACE_STEPS))
         surface, gains = (self.surface @ LUMA, self.gains @ LUMA) if view.mode == "L" else (self.surface, self.gains)
         coarse = np.maximum(_terms((points - self.middle) / self.span) @ surface, 0).astype(np.float32)
         bands = []
@@ -74,6 +73,6 @@ def _fit_under(terms: Floats, light: Floats, black: Flags) -> Floats:
         weighted = terms.T * weights / weights.sum()
         surface: Floats = np.linalg.solve(weighted @ terms + stiffness, weighted @ light)
         excess = (light - terms @ surface).mean(1)
-        spread = 2 * np.median(np.abs(excess[black])) + 1e-3
-        weights = np.where(excess < 0, np.where(black, 1, 3), black / (1 + (excess / spread) ** 2))
+        scatter = 2 * np.median(np.abs(excess[black])) + 1e-3
+        weights = np.where(excess < 0, np.where(black, 1, 3), black / (1 + (excess / scatter) ** 2))
     return surface

@@ -4,9 +4,10 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Floats
+from sonoedge.preprocess import BICUBIC
 from sonoedge.screen.geometry import SQUARE, Size, carry, scaling, side_lengths, window
 
-PERSPECTIVE, BICUBIC = 2, 3  # Pillow 8.2 lacks their enums
+PERSPECTIVE = 2  # Pillow 8.2 lacks Image.Transform
 REACH = 3  # of the filter, in pixels
 MAX_SIDE = 4096
 
