@@ -96,7 +96,7 @@ class Peers:
     def _torch(self, path: Path, threads: int) -> Peer:
         with torch.no_grad(), quiet():
             frozen = torch.jit.optimize_for_inference(torch.jit.trace(self.stack, self.example))
-        return torch.inference_mode()(lambda image: frozen(torch.from_numpy(image)).numpy())  # type: ignore[no-any-return]
+        return torch.inference_mode()(lambda image: frozen(torch.from_numpy(image)).numpy())
 
 
 def _onnx_runtime(path: Path, threads: int) -> Peer:

@@ -8,9 +8,10 @@ from sonoedge.backends import INPUT
 from sonoedge.backends.onnx import SATURATION_PROBE
 from sonoedge.cli.commands import SAMPLE
 from sonoedge.screen.geometry import Bounds
+from sonoedge_export.simulate.annotations import annotate
 from sonoedge_export.simulate.phantom import make_phantom
 from sonoedge_export.simulate.photo import Conditions, Photo, photograph
-from sonoedge_export.simulate.vendor import Screen, annotate
+from sonoedge_export.simulate.vendor import Screen
 
 CHANNELS = 16
 SEED = 8

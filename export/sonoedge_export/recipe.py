@@ -89,7 +89,7 @@ class Compact(Architecture, Schedule):
     @classmethod
     def _default_student(cls, given: Any) -> Any:
         if isinstance(given, dict) and not {"timm", "factory"} & given.keys():
-            return {"timm": "resnet18", "blocks": [1, 1, 2], **given}
+            return {"timm": "resnet18", "blocks": [1, 1, 1], **given}
         return given
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.screen.faults import SHARPEST
-from sonoedge.screen.geometry import Size, spread
+from sonoedge.screen.geometry import Size, spread, window
 from sonoedge.screen.locator import GRID, MAPS, SIDE, thumbnail
 from sonoedge_export.simulate import camera, scene
 from sonoedge_export.simulate.desktop import everyday, make_desktop
@@ -79,9 +79,7 @@ def _export(random: Generator, library: Library) -> Photo:
     if screen.area and kind > 0.75:
         margins = np.array([*screen.area[:2], 1 - screen.area[2], 1 - screen.area[3]]) * min(random.uniform(0, 2), 1)
     left, top, right, bottom = margins
-    homography = np.diag([*size, 1]) @ np.linalg.inv(
-        [[1 - left - right, 0, left], [0, 1 - top - bottom, top], [0, 0, 1]]
-    )
+    homography = np.diag([*size, 1]) @ np.linalg.inv(window((left, top, 1 - right, 1 - bottom)))
     pixels = scene.project(screen.pixels, homography, size, cv2.BORDER_REPLICATE)
     if random.random() < 0.4:
         pixels = camera.jpeg(pixels, random.integers(50, 96))
@@ -108,7 +106,7 @@ def _targets(photo: Photo, blur: float) -> dict[str, Floats | float]:
     places = cv2.perspectiveTransform(middles, to_shares).astype(np.float32)
 
     def coarse(fine: Floats | Pixels) -> Floats:
-        return cv2.resize(fine.astype(np.float32), (GRID, GRID), interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.resize(fine.astype(np.float32), (GRID, GRID), interpolation=cv2.INTER_AREA))
 
     def inside(left: float, top: float, right: float, bottom: float) -> Floats:
         return coarse(cv2.inRange(places, (left, top), (right, bottom))) / 255

@@ -30,7 +30,9 @@ def make_desktop(random: Generator, size: Size, pictures: Sequence[Pixels] = ())
         return _instrument(random, size)
     canvas = everyday(random, size, pictures) if random.random() < 0.55 else gradient(random, size, 30)
     if random.random() < 0.25:  # a plain colour, at full strength
-        canvas = flat(size, tuple(random.permutation([random.integers(160, 256), random.integers(200), 0]).tolist()))
+        canvas = flat(
+            size, tuple(random.permutation(np.array([random.integers(160, 256), random.integers(200), 0])).tolist())
+        )
     if random.random() < 0.25:  # a night sky, or a film's black bars
         block(canvas, 0, 0, 1, random.uniform(0.08, 0.6), (0, 0, 0))
     for _ in range(random.integers(4)):

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.screen.geometry import Size
+from sonoedge.screen.geometry import Bounds, Size
 
 Colour = tuple[int, ...]
 Option = TypeVar("Option")
 
 
 def pick(random: Generator, options: Sequence[Option]) -> Option:
-    return options[random.integers(len(options))]
+    return options[int(random.integers(len(options)))]
 
 
 def between(random: Generator, least: float, most: float) -> float:
@@ -55,6 +55,12 @@ def any_part(random: Generator, pixels: Pixels, size: Size, least: float = 0.5) 
     top, left = random.integers(pixels.shape[0] - height + 1), random.integers(pixels.shape[1] - width + 1)
     part = resized(pixels[top : top + height, left : left + width], size)
     return cv2.flip(part, 1) if random.random() < 0.5 else part
+
+
+def slices(bounds: Bounds, size: Size) -> tuple[slice, slice]:
+    """The rows and columns of a canvas that bounds in shares cover."""
+    left, top, right, bottom = np.rint(np.multiply(bounds, size * 2)).astype(int)
+    return slice(top, bottom), slice(left, right)
 
 
 def block(canvas: Pixels, x: float, y: float, width: float, height: float, fill: Colour, line: int = -1) -> None:

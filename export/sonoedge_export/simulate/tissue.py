@@ -14,7 +14,7 @@ from sonoedge_export.simulate.patterns import any_part, between, field, pick
 def make_tissue(random: Generator, size: Size, scans: Sequence[Pixels] = ()) -> Pixels:
     """Grey, and mostly cut from the real `scans` if there are any."""
     if scans and random.random() < 0.7:
-        levels = any_part(random, pick(random, scans), size).astype(np.float32) / 255
+        levels: Floats = any_part(random, pick(random, scans), size).astype(np.float32) / 255
     else:
         levels = _layers(random, size)
     if random.random() < 0.5:

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.preprocess import Box
 from sonoedge.screen.geometry import Bounds, Size
-from sonoedge_export.simulate.lettering import Pen
+from sonoedge_export.simulate.annotations import add_measurements, annotate
 from sonoedge_export.simulate.library import Library
-from sonoedge_export.simulate.patterns import between, block, colour, field, flat, pick, resized, scrawl
+from sonoedge_export.simulate.patterns import between, colour, flat, pick, resized, slices
 from sonoedge_export.simulate.tissue import make_air, make_tissue
 
 BLACK_BELOW = 12
@@ -47,7 +47,7 @@ def make_screen(random: Generator, size: Size, library: Library, organ: tuple[Pi
     height = random.uniform(0.5, 0.9) if random.random() < 0.9 else random.uniform(0.9, 1)
     width = min(height * size[1] / size[0] * between(random, 0.9 if organ else 0.5, 2), random.uniform(0.75, 1))
     left, top = (1 - width) * random.beta(4, 4), (1 - height) * random.beta(3, 2.5)
-    window = _window((left, top, left + width, top + height), size)
+    window = slices((left, top, left + width, top + height), size)
     scan, tissue[window] = _scan(random, tissue[window].shape[::-1], library, organ is not None)
     cv2.copyTo(scan, tissue[window], canvas[window])
     x, y, across, down = cv2.boundingRect(tissue)
@@ -56,19 +56,14 @@ def make_screen(random: Generator, size: Size, library: Library, organ: tuple[Pi
         annotate(random, canvas, area)
     if organ:
         return Screen(canvas, area, tissue, _insert(random, canvas, tissue, area, *organ))
-    _measurements(random, canvas, area)
+    add_measurements(random, canvas, area)
     return Screen(canvas, area, tissue)
-
-
-def _window(bounds: Bounds, size: Size) -> tuple[slice, slice]:
-    left, top, right, bottom = np.rint(np.multiply(bounds, size * 2)).astype(int)
-    return slice(top, bottom), slice(left, right)
 
 
 def _real_screen(random: Generator, size: Size, library: Library) -> Screen:
     pixels, area = pick(random, library.screens)
     canvas, tissue = resized(pixels, size), np.zeros(size[::-1], np.uint8)
-    window = _window(area, size)
+    window = slices(area, size)
     tissue[window] = 255
     if random.random() < 0.5:
         canvas[window] = 0
@@ -132,54 +127,3 @@ def _insert(random: Generator, canvas: Pixels, tissue: Pixels, area: Bounds, pic
     cover = np.outer(near(size[1], y, height), near(size[0], x, width)) * (tissue > 0)
     canvas[:] = cv2.blendLinear(canvas, shown if shown.ndim == 3 else cv2.merge([shown] * 3), 1 - cover, cover)
     return x / size[0], y / size[1], (x + width) / size[0], (y + height) / size[1]
-
-
-def annotate(random: Generator, canvas: Pixels, area: Bounds) -> None:
-    """Draw a banner, settings, a ruler and a grey bar around the scan."""
-    left, top, right, bottom = area
-    pen = Pen(random, canvas, between(random, 0.016, 0.04), colour(random, 130, vivid=0.15))
-    for y, room in ((0, top), (1, 1 - bottom)):  # the banner and the footer
-        height = min(room, random.uniform(0.04, 0.13))
-        if random.random() < 0.45:
-            block(canvas, 0, y * (1 - height), 1, height, colour(random, 20, 130, 0.5))
-        for x in random.uniform(0, 0.85, random.integers(4)):
-            pen.paragraph(x, y * (1 - height), random.uniform(0.1, 0.3), max(height, pen.height * 1.1), 0)
-    for x, room in ((0, left), (1, 1 - right)):
-        width = min(max(room, 0.06), random.uniform(0.07, 0.2))
-        start = x * (1 - width)
-        if room > 0.06 and random.random() < 0.25:  # a menu, or thumbnails of earlier scans
-            block(canvas, start, top, width, 1, colour(random, 10, 80))
-            for y in np.arange(top + 0.01, random.uniform(0.3, 0.9), 0.12):
-                part = canvas[_window((start + 0.01, y, start + width - 0.01, y + 0.1), canvas.shape[1::-1])]
-                part[:] = make_tissue(random, part.shape[1::-1])[..., None] if x else colour(random, 30, 140)
-        if random.random() < 0.7:
-            pen.paragraph(start + 0.005, random.uniform(0.05, 0.3), width, random.uniform(0.1, 0.7))
-    beside = [left - random.uniform(0.015, 0.1), right + random.uniform(0.005, 0.08)]
-    ruler, bar = np.clip(random.permutation(beside), 0.003, 0.975)
-    if random.random() < 0.8:
-        for number, y in enumerate(np.linspace(top, bottom, random.integers(5, 30))):
-            block(canvas, ruler, y, 0.004 if number % 5 else 0.01, 0.002, pen.ink)
-        if random.random() < 0.3:
-            block(canvas, ruler, top, 0, bottom - top, pen.ink)
-    if random.random() < 0.6:
-        strip = canvas[_window((bar, top, bar + 0.02, random.uniform(top + 0.15, bottom)), canvas.shape[1::-1])]
-        strip[:] = np.linspace(255, 0, len(strip))[:, None, None]
-    block(canvas, left + random.uniform(-0.03, 0.2), top, 0.015, 0.02, colour(random, 150, vivid=0.8))
-
-
-def _measurements(random: Generator, canvas: Pixels, area: Bounds) -> None:
-    """Calipers, a Doppler box and a heart trace."""
-    corner, sides = np.array(area[:2]), np.subtract(area[2:], area[:2])
-    ink = colour(random, 200, vivid=0.5)
-    if random.random() < 0.25:
-        scrawl(random, canvas, corner + sides * random.uniform(0.2, 0.8, (2, 2)), ink, 1)
-        Pen(random, canvas, 0.03, ink).paragraph(*(corner + sides * random.uniform(0, 0.8, 2)), 0.15, 0.1)
-    if random.random() < 0.12:
-        start, end = corner + sides * random.uniform(0.1, 0.4, 2), corner + sides * random.uniform(0.6, 0.9, 2)
-        block(canvas, start[0], start[1], end[0] - start[0], end[1] - start[1], ink, 1)
-        part = canvas[_window((*start, *end), canvas.shape[1::-1])]
-        flow = field(random, part.shape[1::-1], between(random, 4, 20))
-        part[flow > 1.2], part[flow < -1.5] = (255, random.integers(220), 0), (0, random.integers(200), 255)
-    if random.random() < 0.08:
-        beats = np.stack([np.linspace(0.05, 0.7, 80), 0.95 - 0.04 * random.random(80) ** 8], 1)
-        scrawl(random, canvas, beats, ink)

@@ -85,7 +85,7 @@ def _surest_patch(logits: Floats) -> Flags:
 
 
 def _around(cells: Floats) -> Floats:
-    left, top, right, bottom = *cells.min(0) - 0.5 / GRID, *cells.max(0) + 0.5 / GRID
+    left, top, right, bottom = np.append(cells.min(0) - 0.5 / GRID, cells.max(0) + 0.5 / GRID)
     return window((left, top, right, bottom))
 
 

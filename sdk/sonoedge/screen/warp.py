@@ -1,5 +1,7 @@
 """Resampling a slanted rectangle of a photo, once."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -7,7 +9,7 @@ from sonoedge.arrays import Floats
 from sonoedge.preprocess import BICUBIC
 from sonoedge.screen.geometry import SQUARE, Size, carry, scaling, side_lengths, window
 
-PERSPECTIVE = 2  # Pillow 8.2 lacks Image.Transform
+PERSPECTIVE: Any = 2  # Pillow 8.2 lacks Image.Transform
 REACH = 3  # of the filter, in pixels
 MAX_SIDE = 4096
 
