@@ -7,20 +7,27 @@ import torch
 from torch.fx import GraphModule
 
 from sonoedge.arrays import Pixels
+from sonoedge.backends import LOGITS
 from sonoedge_export import formats
+from sonoedge_export.compress.annotate import NO_EXEMPTIONS
 from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
-from sonoedge_export.console import say
+from sonoedge_export.compress.sensitivity import Sensitivity
+from sonoedge_export.console import say, track
 from sonoedge_export.errors import GateError
+from sonoedge_export.formats.rewrites import with_rounded_weights
 from sonoedge_export.gate import Gate, Verdict
 
-FLOAT_LAYER_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+TRIAL_IMAGES = 100
+REPAIRS = 4  # before the last resort
+AIM = 0.4  # of the drift's limit: nearer to it, too many outcomes change
+LEAST_SHRINK = 0.6
 
 
 def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples: Pixels | None) -> Verdict:
     """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
     image = torch.from_numpy(gate.regions.tensors[:1]).float()
-    for graph, repair in _candidates(trace(gate.ensemble, image), samples):
+    for graph, repair in _candidates(trace(gate.ensemble, image), samples, gate):
         files, calibration = [], None
         for name in names:
             say(f"Converting to {name}")
@@ -39,16 +46,38 @@ def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples:
     raise GateError(f"Nothing was written, as the gate failed. {'; '.join(verdict.failures)}. {remedy}.")
 
 
-def _candidates(graph: GraphModule, samples: Pixels | None) -> Iterator[tuple[GraphModule, str]]:
+def _candidates(graph: GraphModule, samples: Pixels | None, gate: Gate) -> Iterator[tuple[GraphModule, str]]:
+    """Each is asked for only once the one before has failed. Those that drift even in PyTorch are passed over."""
     if samples is None:
         yield graph, ""
         return
     say(f"Quantizing on {len(samples)} images")
-    quantization = Quantization(graph, samples)
-    yield quantization.build(), ""
-    ranked = quantization.rank_layers()
-    for count in sorted({math.ceil(share * len(ranked)) for share in FLOAT_LAYER_SHARES} - {len(ranked)}):
-        share = quantization.float_share(ranked[:count])
-        kept = f"{count} of {len(ranked)} layers stay in float, with {share:.1%} of the weights."
-        say(f"Repairing: {kept}")
-        yield quantization.build(ranked[:count]), f"Repaired: {kept}"
+    quantization, limit = Quantization(graph, samples), gate.recipe.gate.drift
+    candidate, exemptions = quantization.build(), NO_EXEMPTIONS
+    if (drift := _trial_drift(candidate, gate)) <= limit:
+        yield candidate, ""
+    sensitivity = Sensitivity(quantization)
+    last_resort = sensitivity.exempt(0)
+    for _ in range(REPAIRS):
+        # Drift grows as the root of harm.
+        shrink = min(AIM * limit / drift, LEAST_SHRINK) if drift else LEAST_SHRINK
+        exemptions = sensitivity.exempt(sensitivity.harm(exemptions) * shrink**2)
+        if exemptions == last_resort:
+            break
+        say(f"Repairing: {sensitivity.describe(exemptions)}")
+        candidate = quantization.build(exemptions)
+        if (drift := _trial_drift(candidate, gate)) <= limit:
+            yield candidate, f"Repaired: {sensitivity.describe(exemptions)}"
+    say(f"Repairing: {sensitivity.describe(last_resort)}")
+    yield quantization.build(last_resort), f"Repaired: {sensitivity.describe(last_resort)}"
+
+
+@torch.no_grad()
+def _trial_drift(graph: GraphModule, gate: Gate) -> float:
+    """The drift in PyTorch on some of the gate's images, which takes far less time than a conversion."""
+    graph, logits = with_rounded_weights(graph), gate.reference.copy()
+    rows = range(0, len(logits), math.ceil(len(logits) / TRIAL_IMAGES))
+    for row in track(rows, "Trying it in PyTorch"):
+        logits[row] = graph(torch.from_numpy(gate.regions.tensors[row, None]).float())[LOGITS][0].nan_to_num(0, 0, 0)
+    # The other rows hold the reference, and add nothing to the mean.
+    return gate.compare(logits, gate.calibrate(gate.reference)).drift * len(logits) / len(rows)

@@ -75,7 +75,7 @@ def test_a_network_that_int8_ruins_is_repaired(trained):
         member.network[2] = torch.nn.LeakyReLU(0.0)  # a ReLU that equalising does not see through
     gate = Gate(ensemble, regions(trained, "calibration"), trained)
     verdict = save_through_gate(gate, ["onnx", "tflite", "coreml"], "int8", regions(trained, "train").tensors[:64])
-    assert "layers stay in float" in verdict.repair
+    assert "layers compute in float" in verdict.repair
     assert [file.fidelity.drift < 0.01 for file in verdict.files] == [True] * 3
 
 

@@ -130,7 +130,7 @@ def test_folding_and_equalising_change_no_output(build):
     torch.manual_seed(0)
     image = torch.from_numpy(IMAGES[:1]).float()
     graph = trace(ensemble_of(build()), image)
-    for given, wanted in zip(Quantization(graph, IMAGES).folded(image), graph(image), strict=True):
+    for given, wanted in zip(Quantization(graph, IMAGES).folded(image).values(), graph(image).values(), strict=True):
         assert (given - wanted).abs().max() < 1e-4 * wanted.abs().max()
 
 
@@ -143,7 +143,7 @@ def test_equalising_saves_a_network_with_an_outsized_channel(monkeypatch):
     graph = trace(ensemble_of(network), image)
 
     def error():
-        return (Quantization(graph, IMAGES).build()(image)[1] - graph(image)[1]).norm()
+        return (Quantization(graph, IMAGES).build()(image)["heatmap"] - graph(image)["heatmap"]).norm()
 
     equalised = error()
     monkeypatch.setattr(equalise, "STRENGTH", 0)

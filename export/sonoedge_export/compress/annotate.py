@@ -1,6 +1,6 @@
 """Which tensors are INT8. One scheme serves all three formats."""
 
-from collections.abc import Collection
+from dataclasses import dataclass
 
 import torch
 from torch.fx import GraphModule, Node
@@ -12,7 +12,7 @@ from torchao.quantization.pt2e.quantizer import (
     SharedQuantizationSpec,
 )
 
-from sonoedge_export.compress.layers import aten, find_layers
+from sonoedge_export.compress.layers import aten, find_layers, fused_end
 
 TINY_SCALE = 2**-20
 ACTIVATION = QuantizationSpec(torch.int8, MinMaxObserver.with_args(eps=TINY_SCALE), -128, 127, torch.per_tensor_affine)
@@ -20,51 +20,75 @@ WEIGHT = QuantizationSpec(
     torch.int8, PerChannelMinMaxObserver.with_args(eps=TINY_SCALE), -127, 127, torch.per_channel_symmetric, 0
 )
 
-RELUS = (aten.relu.default, aten.relu_.default, aten.relu6.default, aten.relu6_.default)
-CLAMPS = (aten.hardtanh.default, aten.hardtanh_.default)
 JOINS = (aten.add.Tensor, aten.add_.Tensor, aten.cat.default)
 # These only move or pick values, so they keep their input's scale.
 MOVES = (aten.max_pool2d.default, aten.flatten.using_ints, aten.view.default, aten.reshape.default, aten.pad.default)
 
 
-class Int8Quantizer(Quantizer):  # type: ignore[misc]
-    """Weights are symmetric by channel; activations span their true minimum to maximum."""
+@dataclass(frozen=True)
+class Exemptions:
+    """Layers by name. Computing in float costs time; storing the weights in float costs bytes as well."""
 
-    def __init__(self, keep_float: Collection[str]) -> None:
+    computed_in_float: frozenset[str] = frozenset()
+    stored_in_float: frozenset[str] = frozenset()  # these are computed in float too
+
+
+NO_EXEMPTIONS = Exemptions()
+Annotations = dict[Node, QuantizationAnnotation]
+
+
+class Int8Quantizer(Quantizer):  # type: ignore[misc]
+    """Weights are symmetric by channel; activations have one scale and zero point each."""
+
+    def __init__(self, exemptions: Exemptions) -> None:
         super().__init__()
-        self.keep_float = keep_float
+        self.exemptions = exemptions
 
     def annotate(self, model: GraphModule) -> GraphModule:
-        layers = {layer.node: layer for layer in find_layers(model) if layer.name not in self.keep_float}
-        quantized: set[Node] = set()
-        for node in model.graph.nodes:
-            inputs = node.all_input_nodes
-            follows_int8 = bool(inputs) and quantized.issuperset(inputs)
-            if node in layers:
-                quantized.add(_mark(node, {node.args[0]: ACTIVATION, layers[node].weight: WEIGHT}))
-            elif node.target in JOINS and follows_int8 and len(inputs) > 1:
-                quantized.add(_mark(node, dict.fromkeys(inputs, ACTIVATION)))
-            elif node.target in MOVES and follows_int8:
-                shared = SharedQuantizationSpec((inputs[0], node))
-                _annotate(node, {inputs[0]: ACTIVATION}, shared)
-                quantized.add(node)
+        for node, annotation in _annotations(model, self.exemptions).items():
+            node.meta["quantization_annotation"] = annotation
         return model
 
     def validate(self, model: GraphModule) -> None:
         """Nothing to do: the gate checks the saved files."""
 
 
-def _mark(node: Node, inputs: dict[Node, QuantizationSpec]) -> Node:
+def int8_activations(graph: GraphModule, exemptions: Exemptions = NO_EXEMPTIONS) -> dict[Node, bool]:
+    """Each activation that is rounded, and whether it is written so, rather than rounded for its readers."""
+    activations: dict[Node, bool] = {}
+    for node, annotation in _annotations(graph, exemptions).items():
+        for source, spec in annotation.input_qspec_map.items():
+            if spec is ACTIVATION:
+                activations.setdefault(source, False)
+        if annotation.output_qspec is not None:
+            activations[node] = True
+    return activations
+
+
+def _annotations(graph: GraphModule, exemptions: Exemptions) -> Annotations:
+    layers = {layer.node: layer for layer in find_layers(graph) if layer.name not in exemptions.stored_in_float}
+    annotations: Annotations = {}
+    for node in graph.graph.nodes:
+        inputs = node.all_input_nodes
+        follows_int8 = bool(inputs) and all(each in annotations and annotations[each].output_qspec for each in inputs)
+        if node in layers and layers[node].name in exemptions.computed_in_float:
+            annotations[node] = _annotation({layers[node].weight: WEIGHT}, None)
+        elif node in layers:
+            annotations |= _in_int8(node, {node.args[0]: ACTIVATION, layers[node].weight: WEIGHT})
+        elif node.target in JOINS and follows_int8 and len(inputs) > 1:
+            annotations |= _in_int8(node, dict.fromkeys(inputs, ACTIVATION))
+        elif node.target in MOVES and follows_int8:
+            annotations[node] = _annotation({inputs[0]: ACTIVATION}, SharedQuantizationSpec((inputs[0], node)))
+    return annotations
+
+
+def _in_int8(node: Node, inputs: dict[Node, QuantizationSpec]) -> Annotations:
     """Quantize after the ReLU if one follows, so that runtimes fuse it and no level is spent below zero."""
-    follower = next(iter(node.users))
-    is_relu = follower.target in RELUS or (follower.target in CLAMPS and follower.args[1:] == (0, 6))
-    if len(node.users) == 1 and is_relu:
-        _annotate(node, inputs, None)
-        _annotate(follower, {}, ACTIVATION)
-        return follower
-    _annotate(node, inputs, ACTIVATION)
-    return node
+    end = fused_end(node)
+    if end is node:
+        return {node: _annotation(inputs, ACTIVATION)}
+    return {node: _annotation(inputs, None), end: _annotation({}, ACTIVATION)}
 
 
-def _annotate(node: Node, inputs: dict[Node, QuantizationSpec], output: object) -> None:
-    node.meta["quantization_annotation"] = QuantizationAnnotation(inputs, output, _annotated=True)
+def _annotation(inputs: dict[Node, QuantizationSpec], output: object) -> QuantizationAnnotation:
+    return QuantizationAnnotation(inputs, output, _annotated=True)

@@ -16,6 +16,8 @@ from sonoedge_export.quiet import quiet
 
 aten = torch.ops.aten
 WEIGHTED = (aten.conv2d.default, aten.conv2d.padding, aten.linear.default)
+RELUS = (aten.relu.default, aten.relu_.default, aten.relu6.default, aten.relu6_.default)
+CLAMPS = (aten.hardtanh.default, aten.hardtanh_.default)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,16 @@ def find_layers(graph: GraphModule) -> list[Layer]:
         if node.target in WEIGHTED and node in feeds_a_layer and node.args[1].op == "get_attr":
             layers.append(Layer(node))
     return layers[::-1]
+
+
+def is_relu(node: Node) -> bool:
+    return node.target in RELUS or (node.target in CLAMPS and node.args[1:] == (0, 6))
+
+
+def fused_end(node: Node) -> Node:
+    """The ReLU that runtimes fuse into this step, or else the step itself."""
+    follower = next(iter(node.users))
+    return follower if len(node.users) == 1 and is_relu(follower) else node
 
 
 def watch(graph: GraphModule, images: Iterable[Tensor], see: Callable[[Node, Any], None], description: str) -> None:

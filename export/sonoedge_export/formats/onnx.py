@@ -11,16 +11,22 @@ from torch import Tensor
 from torch.fx import GraphModule
 
 from sonoedge.backends import INPUT
-from sonoedge_export.formats.rewrites import quantized, taking_bytes, with_integer_weights
+from sonoedge_export.formats.packing import pack
+from sonoedge_export.formats.rewrites import (
+    PER_TENSOR,
+    quantized,
+    taking_bytes,
+    with_integer_weights,
+    with_plain_float_layers,
+)
 
 OPSET = 18
-PER_TENSOR = (quantized.quantize_per_tensor.default, quantized.dequantize_per_tensor.default)
 MIN_HALVED_WEIGHTS = 64
 
 
 def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
     outputs = list(graph(image))
-    graph = taking_bytes(with_integer_weights(graph))
+    graph = taking_bytes(with_integer_weights(with_plain_float_layers(graph)))
     _make_activations_unsigned(graph)
     program = torch.onnx.export(
         torch.export.export(graph, (image.byte(),)),
@@ -35,6 +41,8 @@ def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
     _quantize_biases(model.graph)
     if precision == "fp16":
         _halve_weights(model.graph)
+    if precision == "int8":
+        _pack_weights(model.graph)
     passes.RemoveUnusedNodesPass()(model)
     _strip_metadata(model)
     saved: bytes = ir.to_proto(model).SerializeToString()
@@ -91,6 +99,16 @@ def _halve_weights(graph: ir.Graph) -> None:
             cast = ir.node("Cast", [halved], {"to": ir.DataType.FLOAT})
             graph.insert_before(graph[0], cast)
             weights.replace_all_uses_with(cast.outputs[0])
+
+
+def _pack_weights(graph: ir.Graph) -> None:
+    """A cast and a product are worked out once at load, which a DequantizeLinear is not."""
+    for name, weights in list(graph.initializers.items()):
+        if packed := pack(_constant(weights)):
+            cast = ir.node("Cast", [_store(graph, f"{name}_levels", packed.levels)], {"to": ir.DataType.FLOAT})
+            product = ir.node("Mul", [cast.outputs[0], _store(graph, f"{name}_scales", packed.scales)])
+            graph.insert_before(graph[0], [cast, product])
+            weights.replace_all_uses_with(product.outputs[0])
 
 
 def _strip_metadata(model: ir.Model) -> None:

@@ -1,12 +1,17 @@
 """Changes to a traced graph that more than one format needs. Each returns a copy."""
 
 import copy
+from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.constant_fold import constant_fold
 
+from sonoedge_export.compress.layers import fused_end
+
 quantized = torch.ops.quantized_decomposed
+PER_TENSOR = (quantized.quantize_per_tensor.default, quantized.dequantize_per_tensor.default)
 
 
 def taking_bytes(graph: GraphModule) -> GraphModule:
@@ -25,3 +30,27 @@ def with_integer_weights(graph: GraphModule) -> GraphModule:
     graph = copy.deepcopy(graph)
     constant_fold(graph, lambda node: node.target is quantized.quantize_per_channel.default)
     return graph
+
+
+def with_rounded_weights(graph: GraphModule, chosen: Callable[[Node], bool] = lambda layer: True) -> GraphModule:
+    """Give the chosen layers their rounded weights as plain floats."""
+    graph = copy.deepcopy(graph)
+    for weights in graph.graph.find_nodes(op="call_function", target=quantized.dequantize_per_channel.default):
+        if all(map(chosen, weights.users)):
+            weights.replace_all_uses_with(weights.args[0].args[0])  # they are stored on the grid already
+    graph.graph.eliminate_dead_code()
+    graph.recompile()
+    return graph
+
+
+def with_plain_float_layers(graph: GraphModule) -> GraphModule:
+    """Hide that the layers which compute in float have INT8 weights. Those are packed again after conversion.
+
+    Otherwise ONNX Runtime would dequantize them on every run.
+    """
+    return with_rounded_weights(graph, lambda layer: not _has_integer_kernel(layer))
+
+
+def _has_integer_kernel(layer: Any) -> bool:
+    reads_int8 = layer.args[0].target is quantized.dequantize_per_tensor.default
+    return reads_int8 and all(user.target is quantized.quantize_per_tensor.default for user in fused_end(layer).users)

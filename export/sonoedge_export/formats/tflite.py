@@ -1,5 +1,8 @@
 """TFLite, for LiteRT."""
 
+import math
+from typing import Any
+
 import litert_torch
 from ai_edge_quantizer import qtyping, quantizer
 from litert_torch.quantize.pt2e_quantizer import PT2EQuantizer, get_symmetric_quantization_config
@@ -8,7 +11,9 @@ from torch import Tensor, nn
 from torch.fx import GraphModule
 
 from sonoedge.backends import INPUT
-from sonoedge_export.formats.rewrites import taking_bytes
+from sonoedge_export.compress.layers import Layer, aten, is_relu
+from sonoedge_export.formats.rewrites import PER_TENSOR, taking_bytes, with_plain_float_layers
+from sonoedge_export.formats.tflite_edits import edit
 
 
 class _Named(nn.Module):
@@ -26,13 +31,42 @@ class _Named(nn.Module):
 def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
     # The graph is quantized already: this only tells the converter to turn its steps into integer kernels.
     static = QuantConfig(PT2EQuantizer().set_global(get_symmetric_quantization_config(is_per_channel=True)))
+    graph = taking_bytes(with_plain_float_layers(graph))
+    _pad_ceil_mode_pools(graph)
     model = litert_torch.convert(
-        _Named(taking_bytes(graph)),
+        _Named(graph),
         sample_kwargs={INPUT: image.byte()},
         quant_config=static if precision == "int8" else None,
     )
     saved = bytes(model.model_content())
-    return _halve_weights(saved) if precision == "fp16" else saved
+    return edit(_halve_weights(saved) if precision == "fp16" else saved, pack_weights=precision == "int8")
+
+
+def _pad_ceil_mode_pools(graph: GraphModule) -> None:
+    """The converter gets the size of some `ceil_mode` pools wrong. XNNPACK pads only with zeros."""
+    for pool in graph.graph.find_nodes(op="call_function", target=aten.max_pool2d.default):
+        given, source = Layer(pool).arguments, _before_rounding(pool.args[0])
+        if not given["ceil_mode"] or set(_pair(given["dilation"])) != {1}:
+            continue
+        kernel, stride = _pair(given["kernel_size"]), _pair(given["stride"] or given["kernel_size"])
+        sizes = (node.meta["val"].shape[-2:] for node in (source, pool))
+        margins: list[int] = []
+        for span, step, start, before, after in zip(kernel, stride, _pair(given["padding"]), *sizes, strict=True):
+            margins = [start, max((after - 1) * step + span - before - start, 0), *margins]
+        if any(margins):
+            filling = 0.0 if is_relu(source) else -math.inf
+            with graph.graph.inserting_before(pool):
+                padded = graph.graph.call_function(aten.pad.default, (pool.args[0], margins, "constant", filling))
+            pool.args, pool.kwargs = (padded, kernel, stride), {}
+    graph.recompile()
+
+
+def _before_rounding(node: Any) -> Any:
+    return _before_rounding(node.args[0]) if node.target in PER_TENSOR else node
+
+
+def _pair(sizes: Any) -> list[int]:
+    return [sizes] * 2 if isinstance(sizes, int) else [sizes[0], sizes[-1]]
 
 
 def _halve_weights(saved: bytes) -> bytes:
