@@ -196,3 +196,18 @@ def test_rounding_moves_a_layers_output_far_less_than_nearest_rounding(groups):
     assert error(rounded["0.weight"], rounded["0.bias"]) < 0.4 * error(
         (weight / scale).round() * scale, network[0].bias
     )
+
+
+@pytest.mark.parametrize(("side", "stride", "folded"), [(5, 2, True), (7, 2, True), (3, 2, False), (7, 1, False)])
+def test_folding_the_stem_changes_no_number(monkeypatch, side, stride, folded):
+    def network():
+        pool = nn.AdaptiveAvgPool2d(1), nn.Flatten()
+        return nn.Sequential(
+            nn.Conv2d(3, 8, side, stride, side // 2), nn.ReLU(), nn.Conv2d(8, 8, 3), *pool, nn.Linear(8, 2)
+        )
+
+    ensemble = ensemble_of(network(), network())
+    saved, logits, _ = run_saved(ensemble, "onnx", "int8")
+    monkeypatch.setattr("sonoedge_export.formats.onnx.fold_stems", lambda _: None)
+    assert (b"SpaceToDepth" in saved) == folded
+    assert np.array_equal(logits, run_saved(ensemble, "onnx", "int8")[1])

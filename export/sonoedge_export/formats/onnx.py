@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.fx import GraphModule
 
 from sonoedge.backends import INPUT
+from sonoedge_export.formats.onnx_stem import fold_stems
 from sonoedge_export.formats.packing import pack
 from sonoedge_export.formats.rewrites import (
     PER_TENSOR,
@@ -39,6 +40,7 @@ def convert(graph: GraphModule, image: Tensor, precision: str) -> bytes:
     model = program.model
     _unshare_zero_points(model.graph)
     _quantize_biases(model.graph)
+    fold_stems(model.graph)
     if precision == "fp16":
         _halve_weights(model.graph)
     if precision == "int8":
