@@ -46,11 +46,17 @@ def test_the_formats_give_the_same_outcomes(cases, other):
 
 def test_the_calibration_is_the_one_that_the_shipped_graph_gives(cases):
     regions = load_regions(in_split(cases, "calibration"), MANIFEST.views["gallbladder"])
-    logits = regions.logits(sonoedge.load().run, "Predicting")
+    run = sonoedge.load().run
+    logits = np.concatenate([run(tensor[None])["logits"] for tensor in regions.tensors])
     targets = Recipe.read(REFERENCE / "recipe.toml").decision
     fitted = fit_calibration(logits, regions.labels, regions.exams, MANIFEST.classes, MANIFEST.positive_index, targets)
     for name, value in asdict(fitted).items():
         assert getattr(MANIFEST.calibration, name) == pytest.approx(value, rel=0.05, abs=0.005)
+
+
+def test_no_calibration_positive_is_cleared(cases):
+    evaluation = evaluate(MANIFEST, "onnx", sonoedge.load().run, in_split(cases, "calibration"), "calibration")
+    assert evaluation.levels["patient"].positives_cleared == 0
 
 
 def test_a_black_rim_does_not_hide_atresia(cases):

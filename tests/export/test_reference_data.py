@@ -18,7 +18,7 @@ def test_the_authors_layout_becomes_two_tables(tmp_path):
         (folder / "label.csv").write_text("".join(f"{name.lower()},{label}\r\n" for name, label in images.items()))
         for name in images:
             (folder / name).touch()
-    runpy.run_path(str(SCRIPT))["main"](tmp_path / "clone", tmp_path / "out")
+    runpy.run_path(str(SCRIPT))["main"].callback(tmp_path / "clone", tmp_path / "out")
 
     def rows(name):
         cases = read_cases(tmp_path / "out" / name, ["non_ba", "ba"], "gallbladder")

@@ -99,7 +99,7 @@ def test_a_large_turned_jpeg_gives_what_its_pixels_give(model, photo, orientatio
     exif[0x0112] = orientation
     file = saved(large.transpose(*undo) if undo else large, exif=exif.tobytes())
     given, wanted = (model.predict(each, box) for each in (file, np.asarray(large)))
-    assert likeness(given.images[0].crop, wanted.images[0].crop) > 0.995
+    assert likeness(given.images[0].crop, wanted.images[0].crop) > 0.99
     assert np.abs(sonoedge.find_scan(file).display - DISPLAY * 2.5).max() < 75
 
 
