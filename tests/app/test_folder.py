@@ -33,6 +33,19 @@ def test_a_history_of_each_schema_version_opens_whole(open_clinic, tmp_path, ver
     assert list(open_clinic(tmp_path).store.search()) == exams
 
 
+def test_the_released_apps_history_opens_whole(open_clinic, tmp_path):
+    store = Store(shutil.copyfile(STORED / "history-1-released.sqlite", tmp_path / "history.sqlite"))
+    exams = unseen, judged = list(store.search())
+    assert (unseen.answer.ending, judged.answer.reasons) == ("not_found", ["cannot_rule_out"])
+    assert (judged.patient, judged.note, judged.diagnosis) == ("Amélie 007", "黄疸 <b>", "ba")
+    assert [round(answer.probabilities["ba"], 3) for answer in (*judged.earlier, judged.answer)] == [0.202, 0.140]
+    assert [store.manifest(each).name for each in store.known_models()] == ["biliary-atresia", "two-views"]
+    assert all(store.picture(judged, shot, name) for shot in judged.shots for name in (SCAN, "0", HEATMAP))
+    assert write_referral(store, judged, tmp_path).exists()
+    clinic = open_clinic(tmp_path)
+    assert (list(clinic.store.search()), len(clinic.draft.exam.shots)) == (exams, 1)
+
+
 def test_a_folder_with_someone_elses_files_is_refused(open_clinic, tmp_path):
     (tmp_path / "originals").mkdir()
     (tmp_path / "originals/wedding.jpg").touch()

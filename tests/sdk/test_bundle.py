@@ -14,6 +14,8 @@ from sonoedge.backends import coreml
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.files import write_whole
 
+STORED = Path(__file__).with_name("stored")  # written by earlier releases. Never regenerate one
+
 
 def edited_manifest(**changes):
     return lambda parts: {"manifest.json": json.dumps({**json.loads(parts["manifest.json"]), **changes})}
@@ -34,11 +36,24 @@ def test_the_embedded_model_is_int8_and_small_in_every_format(bundle):
 
 @pytest.mark.parametrize("backend", ["onnx", "tflite"])
 def test_a_stored_bundle_of_format_1_decides_as_it_did(backend):
-    """The file is a tiny phantom model. Never regenerate it: users hold bundles like it."""
     rows, columns = np.indices((64, 64))
     image = np.where(abs(rows + columns - 64) < 9, 10, 120 + columns).astype(np.uint8)
-    result = sonoedge.load(Path(__file__).parent / "stored/format-1.sono", backend).predict(image, "full")
+    result = sonoedge.load(STORED / "format-1.sono", backend).predict(image, "full")
     assert (result.label, result.probabilities["normal"]) == ("normal", pytest.approx(0.853, abs=0.01))
+
+
+def test_a_stored_bundle_of_format_2_decides_as_it_did(phantom):
+    result = sonoedge.load(STORED / "format-2.sono").predict(phantom, (107, 113, 397, 267))
+    assert [reason.code for reason in result.reasons] == ["cannot_rule_out"]
+    assert result.probabilities["ba"] == pytest.approx(0.148, abs=0.01)
+
+
+@pytest.mark.parametrize(("clinical", "risk"), [({"ggt": 20, "sex": "male"}, 0.0014215), (None, 0.0272414)])
+def test_a_stored_bundle_of_format_2_keeps_its_views_values_and_locator(clinical, risk):
+    model, image = sonoedge.load(STORED / "format-2-two-views.sono"), np.indices((64, 64), np.uint8).sum(0, np.uint8)
+    result = model.predict({"gallbladder": image, "cord": image}, "full", clinical)
+    assert (result.label, result.probabilities["ba"]) == ("non_ba", pytest.approx(risk, rel=1e-3))
+    assert model.manifest.views["gallbladder"].locator.files == {"onnx": "organ.onnx"}
 
 
 def test_the_embedded_advice_carries_the_studys_conditions(bundle):
