@@ -1,6 +1,6 @@
 """Ultrasound AI that runs offline, and says when not to trust it."""
 
-from sonoedge.errors import BackendError, BundleError, Error, InputError
+from sonoedge.errors import BackendError, BundleError, CasesError, Error, InputError
 from sonoedge.inputs.clip import Clip
 from sonoedge.live import Live
 from sonoedge.model import Model, load
@@ -10,6 +10,7 @@ from sonoedge.screen.scan import Scan, find_scan
 __all__ = [
     "BackendError",
     "BundleError",
+    "CasesError",
     "Clip",
     "Error",
     "ImageResult",
