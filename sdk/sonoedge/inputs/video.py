@@ -34,7 +34,7 @@ def frames(file: BinaryIO, demuxer: str, name: str) -> Iterator[Image.Image]:
     probing = {} if demuxer in HEADERLESS else DECODING
     try:
         # With its demuxer named, a file cannot pass for a playlist, which would have FFmpeg open other addresses.
-        with av.open(file, "r", demuxer, probing, metadata_errors="ignore") as container:
+        with av.open(file, "r", demuxer, probing) as container:
             yield from _decode(container, name)
     except (av.FFmpegError, OSError) as error:
         raise damaged(name, error.strerror) from error
