@@ -1,41 +1,88 @@
 """Whose exam some DICOM files are."""
 
-import warnings
+import os
+import re
+import unicodedata
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
 
 from sonoedge.errors import InputError, needs_extra
 from sonoedge.inputs.formats import damaged, format_of, opened
+from sonoedge.inputs.quiet import quietly
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 
-def read_headers(files: Iterable[Path]) -> "list[Dataset]":
+class Identity(NamedTuple):
+    """Each part is empty where the file does not tell it."""
+
+    id: str
+    name: frozenset[str]  # its words
+    birth_date: str
+    sex: str
+
+
+def check_one_patient(named: Iterable[tuple[str, object]]) -> None:
+    """Refuse DICOM files of different patients. It takes names with their inputs, and ignores any other input."""
+    inputs = list(named)
+    if len(inputs) > 1:
+        _of_one_patient(inputs)
+
+
+def read_headers(files: Iterable[str | os.PathLike[str]]) -> "list[Dataset]":
     """Of those files that are DICOM, which must all be of one patient."""
-    headers = {file: _header(file) for file in files if _is_dicom(file)}
-    owners = {str(header.get("PatientID") or ""): file for file, header in headers.items()}
-    owners.pop("", None)
-    if len(owners) > 1:
-        first, second, *_ = owners.values()
-        raise InputError(f"{first} and {second} have different patient ids. Keep each patient's files apart.")
-    return list(headers.values())
+    return _of_one_patient((os.fspath(file), file) for file in files)
 
 
-def _is_dicom(path: Path) -> bool:
-    with opened(path, str(path)) as file:
-        return format_of(file) == "dicom"
+def _of_one_patient(named: Iterable[tuple[str, object]]) -> "list[Dataset]":
+    headers = [(name, header) for name, source in named if (header := _header(source, name)) is not None]
+    files: dict[Identity, str] = {}
+    for name, header in headers:
+        files.setdefault(_identity(header), name)
+    for first, second in combinations(files, 2):
+        if differing := _difference(first, second):
+            raise InputError(
+                f"{files[first]} (id {first.id!r:.70}) and {files[second]} (id {second.id!r:.70}) have different "
+                f"patient {differing}. Keep each patient's files apart."
+            )
+    return [header for _, header in headers]
 
 
-def _header(file: Path) -> "Dataset":
-    with needs_extra("dicom"):
-        import pydicom
+def _difference(first: Identity, second: Identity) -> str | None:
+    """Ids alone do not tell, since anonymisers and hurried staff give many patients the same one, or none."""
+    if first.id and second.id and first.id != second.id:
+        return "ids"
+    if not (first.name <= second.name or second.name <= first.name):  # one may lack a middle name or a second script
+        return "names"
+    if first.birth_date and second.birth_date and first.birth_date != second.birth_date:
+        return "birth dates"
+    return "sexes" if {first.sex, second.sex} == {"M", "F"} else None
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # scanners bend the standard in many harmless ways
-            header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-            header.decode()
-    except Exception as error:  # a damaged header can fail in any way
-        raise damaged(str(file), error) from error
+
+def _identity(header: "Dataset") -> Identity:
+    patient, name, born, sex = (
+        unicodedata.normalize("NFKC", str(header.get(keyword) or "")).strip(" \0")
+        for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex")
+    )
+    words = frozenset(re.findall(r"[^\s^=,.]+", name.casefold()))
+    return Identity(patient, words, re.sub(r"\D", "", born).lstrip("0"), sex[:1].upper())
+
+
+def _header(source: object, name: str) -> "Dataset | None":
+    if not isinstance(source, str | os.PathLike | bytes):
+        return None
+    with opened(source, name) as file:
+        if format_of(file) != "dicom":
+            return None
+        with needs_extra("dicom"):
+            import pydicom
+
+        try:
+            with quietly():
+                header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+                header.decode()
+        except Exception as error:  # a damaged header can fail in any way
+            raise damaged(name, error) from error
     return header

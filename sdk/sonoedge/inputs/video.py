@@ -25,16 +25,13 @@ TRANSPOSES: dict[tuple[int, ...], Any] = {
     (0, 1, 1, 0): 5,
     (0, -1, -1, 0): 6,
 }
-DECODING = {"max_pixels": str(MAX_FRAME_PIXELS), "trans_color": "0"}  # what is transparent in a GIF shows black
-# These can gain streams while they are probed. Given options, PyAV 13 then frees more than it allocated, and crashes.
-HEADERLESS = ("mpeg", "mpegts", "asf")
+DECODING = {"max_pixels": str(MAX_FRAME_PIXELS)}
 
 
 def frames(file: BinaryIO, demuxer: str, name: str) -> Iterator[Image.Image]:
-    probing = {} if demuxer in HEADERLESS else DECODING
     try:
         # With its demuxer named, a file cannot pass for a playlist, which would have FFmpeg open other addresses.
-        with av.open(file, "r", demuxer, probing) as container:
+        with av.open(file, "r", demuxer, DECODING) as container:
             yield from _decode(container, name)
     except (av.FFmpegError, OSError) as error:
         raise damaged(name, error.strerror) from error
@@ -44,8 +41,10 @@ def _decode(container: "av.container.InputContainer", name: str) -> Iterator[Ima
     stream: Any = container.streams.best("video")
     if stream is None or stream.codec_context is None:
         raise InputError(f"{name} holds no video that can be decoded. Save it as H.264 in an MP4 file.")
-    check_clip(name, (container.duration or 0) / av.time_base, pixels=stream.width * stream.height)
-    stream.codec_context.options = dict(DECODING)
+    check_clip(
+        name, (container.duration or 0) / av.time_base, pixels=stream.codec_context.width * stream.codec_context.height
+    )
+    stream.codec_context.options = DECODING | ({"trans_color": "0"} if container.format.name == "gif" else {})  # black
     converter, decoded = VideoReformatter(), container.decode(stream)
     for first in decoded:
         transpose = _transpose(first)  # only once, since reading side data keeps a frame from being freed
