@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tested ONNX Runtime has no build for Intel Macs, so there pip chooses.
+ifneq ($(shell uname -sm),Darwin x86_64)
 CONSTRAINTS ?= constraints.txt
+endif
 INSTALL := $(BIN)/pip install --quiet $(addprefix --constraint ,$(CONSTRAINTS)) --editable
 
 .PHONY: demo test test-floor test-newest test-processors lint constraints
