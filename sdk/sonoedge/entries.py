@@ -12,6 +12,7 @@ from sonoedge.clinical import read_value
 from sonoedge.errors import CasesError, InputError
 from sonoedge.manifest import Clinical
 from sonoedge.patient import Shot, view_named
+from sonoedge.patient_ids import check_not_rounded, id_fault
 from sonoedge.preprocess import parse_roi
 from sonoedge.spreadsheet import Row, read_rows
 from sonoedge.user_files import folded, located
@@ -38,12 +39,15 @@ def read_table(path: Path, columns: Iterable[str]) -> list[tuple[str, Row]]:
     rows = [(f"{path}, row {number}", row) for number, row in read_rows(path, required)]
     if not rows:
         raise CasesError(f"{path} has a header but no rows. Add a row for each image.")
+    check_not_rounded((where, row["patient"]) for where, row in rows)
     return rows
 
 
 def read_entry(where: str, row: Row, folder: Path, views: Collection[str]) -> Entry:
     if blank := [column for column in REQUIRED if not row[column]]:
         raise CasesError(f"{where} has no {blank[0]}. Fill it in, or remove the row.")
+    if fault := id_fault(row["patient"]):
+        raise CasesError(f"{where}: {fault}")
     view = view_named(typed := row.get("view", ""), views)
     if view is None:
         raise CasesError(f"{where}: the view {typed!r} is not the model's. Put in a view column: {', '.join(views)}.")

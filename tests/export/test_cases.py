@@ -95,6 +95,39 @@ def test_evaluation_defaults_to_the_test_split_and_never_to_training_patients(tm
         choose_split(read(tmp_path, CLEAN + "8,3.png,ba,tset,full"), "test")
 
 
+UNSOUND_IDS = {
+    "scientific notation": "2.02701E+11|2,02701E+11|1E+15|1.00E+05|2.0270104e+17|1.2e11|1.00E-05",
+    "a date or time": "3-Dec|Mar-01|02. Jan|Mrz 27|02-janv|févr.-27|02.янв|1-Sep-27|3/12/2027|3/12/27|12.03.2027|"
+    "2027/3/12|2027-03-12 00:00:00|3月12日|2027年3月|12:30:00 PM",
+    "error value": "#N/A|#REF!|#DIV/0!|#NAME?|#¡VALOR!|#NV|#\u041d/Д|########|Err:502",
+    "lost its letters": "??01|Jos\ufffd",
+    "placeholder": "NA|n/a|N.A.|<NA>|NULL|(null)|None|nan|NaN|Unknown|-|--|\u2014|?|???|.|Anonymous|no_id|FALSE|"
+    "\uff2e/\uff21|无|不详|\uff08未知\uff09|k.A.|Inconnu|ANÓNIMO|s/n|нет данных|ไม่ทราบ|अज्ञात",
+    "rounded it to 15 digits": "110101202701041000|2027010412345670|110,101,202,701,041,000|2027010412345670.00",
+}
+REAL_IDS = (
+    "007|0|1E5A|1E5|3E-12|2027-0001|2027-01|27-01-04|2027-13-01|12/2027|1.2.840.1|MAR-01|May|Jan Novak|Nana|Anna|"
+    "NA12878|anon-17|unknown 2|#123|无忌|陈|202701000000|110101202701041234|11010120270104100X|0000000000001230"
+)
+
+
+@pytest.mark.parametrize(("cause", "ids"), UNSOUND_IDS.items(), ids=UNSOUND_IDS)
+def test_an_id_that_patients_could_share_is_refused_by_row_and_cause(tmp_path, cause, ids):
+    for patient in ids.split("|"):
+        with pytest.raises(CasesError, match=f"row 4: the patient id .*{cause}"):
+            read(tmp_path, f'{CLEAN}"{patient}",3.png,ba,test,full')
+
+
+def test_real_ids_are_kept(tmp_path):
+    for patient in REAL_IDS.split("|"):
+        assert read(tmp_path, CLEAN.replace("007", patient))[0].patient == patient
+
+
+def test_a_long_id_may_end_in_zero_among_others_that_do_not(tmp_path):
+    rows = "".join(f"{2027010412345670 + number},{number}.png,ba,test,full\n" for number in range(3))
+    assert len(read(tmp_path, CLEAN + rows)) == 5
+
+
 def test_labels_may_be_per_image(tmp_path):
     cases = read(tmp_path, CLEAN + "7,a/3.png,ba,test,full", labels_per_image=True)
     assert [case.label for case in cases if case.patient == "7"] == [0, 1]
