@@ -36,11 +36,12 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
     write_text(path, text if text.isascii() else f"\ufeff{text}")  # without the mark, Excel garbles UTF-8
 
 
-def to_csv(rows: Iterable[Row]) -> str:
+def to_csv(rows: Iterable[Row], header: bool = True) -> str:
     guarded = [{name: f"'{cell}" if _is_formula(cell) else cell for name, cell in row.items()} for row in rows]
     text = io.StringIO()
     writer = csv.DictWriter(text, dict.fromkeys(name for row in guarded for name in row), lineterminator="\n")
-    writer.writeheader()
+    if header:
+        writer.writeheader()
     writer.writerows(guarded)
     return text.getvalue()
 

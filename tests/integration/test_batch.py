@@ -3,8 +3,11 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -122,6 +125,82 @@ def test_a_folder_has_a_subfolder_for_each_patient_and_names_its_views(scans, mo
 def test_a_slip_is_refused_before_any_work(run, table, two_views, arguments, cause):
     assert cause in run(f"predict {arguments} --model", two_views).error
     assert table.read_text() == TABLE
+
+
+@pytest.mark.parametrize(("patient", "cause"), [("2.02701E+11", "scientific notation"), ("n/a", "placeholder")])
+def test_rows_with_an_unsound_id_get_no_result_and_the_others_do(scans, run, patient, cause):
+    Path("cases.csv").write_text(
+        f"patient,image,roi\n007,dark.png,full\n{patient},dark.png,full\n{patient},grey.png,full"
+    )
+    ran = run("predict cases.csv --json --workers 1")
+    sound, *refused = map(json.loads, ran.out.splitlines())
+    assert ("error" in sound, {answer["outcome"] for answer in refused}) == (False, {"error"})
+    assert "row 3" in ran.error
+    assert cause in ran.error
+
+
+@pytest.mark.parametrize("option", ["-o dark.png/results.csv", "--dicom-out dark.png", "--dicom-out dark.png/reports"])
+def test_a_batch_that_could_not_write_never_starts(run, table, two_views, option):
+    ran = run(f"predict cases.csv {option} --model", two_views)
+    assert "Cannot write in dark.png" in ran.error
+    assert ran.out == ran.err == ""
+
+
+def test_a_failure_to_write_dicom_keeps_the_row(run, scans):
+    Path("cases.csv").write_text(f"patient,image,roi\n{'7' * 65},dark.png,full\n8,dark.png,full")
+    ran = run("predict cases.csv -o results.csv --dicom-out reports --workers 1")
+    with Path("results.csv").open() as file:
+        failed, written = csv.DictReader(file)
+    assert failed["outcome"] == written["outcome"] != "error"
+    assert (failed["error"].startswith("The DICOM files were not written"), written["error"]) == (True, "")
+    assert "No DICOM files for 1" in ran.error
+    assert (len(list(Path("reports").iterdir())), list(scans.glob("*partial*"))) == (2, [])
+
+
+@pytest.mark.parametrize("option", ["--dicom-out grey.png", "--picture grey.png/picture.png"])
+def test_a_failure_to_write_keeps_one_patients_result(run, scans, option):
+    ran = run(f"predict dark.png --roi full {option}")
+    assert ran.out == run("predict dark.png --roi full").out != ""
+    assert "not written" in ran.error
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+@pytest.mark.parametrize(
+    ("name", "whole_group"), [("SIGINT", True), ("SIGTERM", True), ("SIGTERM", False), ("SIGKILL", False)]
+)
+def test_a_stopped_batch_keeps_its_rows_and_earlier_files_and_leaves_no_worker(scans, name, whole_group):
+    # The third patient never ends, as a very long clip would not.
+    Path("stalling.py").write_text(
+        "import signal, time\nfrom sonoedge import cli\nfrom sonoedge.patient import Patient\n"
+        "predict = Patient.predict\n"
+        "Patient.predict = lambda self, *rest: time.sleep(600) if self.name == '2' else predict(self, *rest)\n"
+        "if __name__ == '__main__':\n    signal.signal(signal.SIGINT, signal.default_int_handler)\n    cli.main()"
+    )
+    Path("cases.csv").write_text("patient,image,roi\n" + "".join(f"{n},dark.png,full\n" for n in range(3)))
+    earlier, partial = [Path("results.csv"), Path("results.partial.csv")], Path("results.partial-2.csv")
+    for path in earlier:
+        path.write_text("earlier")
+    line = [sys.executable, "stalling.py", "predict", "cases.csv", "-o", "results.csv", "--workers", "2"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as batch:
+        try:
+            wait_until(lambda: partial.exists() and partial.read_text().count("\n") == 3)
+            (os.killpg if whole_group else os.kill)(batch.pid, getattr(signal, name))
+            said = batch.communicate(timeout=30)[1]  # the pipe stays open while any worker lives
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(batch.pid, signal.SIGKILL)
+    assert batch.returncode != 0
+    assert [row["patient"] for row in csv.DictReader(io.StringIO(partial.read_text()))] == ["0", "1"]
+    assert [path.read_text() for path in earlier] == ["earlier", "earlier"]
+    assert "Traceback" not in said
+    assert name == "SIGKILL" or f"Stopped after 2 of 3 patients. Their rows are in {partial}" in said
 
 
 def test_one_bad_file_on_the_command_line_costs_its_own_result(run, scans):

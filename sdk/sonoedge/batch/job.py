@@ -1,5 +1,6 @@
 """Judging one patient of many, so that whatever goes wrong costs that patient alone."""
 
+import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,15 +12,18 @@ from sonoedge.model import Model, load
 from sonoedge.patient import Patient
 from sonoedge.spreadsheet import Row
 
+WRITING = threading.Lock()  # a worker that is told to stop waits for this, so it leaves no half of a patient's files
+
 
 @dataclass(frozen=True)
 class Answer:
     patient: str
     result: dict[str, Any] | None = None  # as `Result.to_dict` gives it
-    error: str = ""  # why there is none
+    error: str = ""  # why there is none, or why its DICOM files were not written
 
     def to_dict(self) -> dict[str, Any]:
-        return {"patient": self.patient, **(self.result or {"outcome": "error", "error": self.error})}
+        error = {"error": self.error} if self.error else {}
+        return {"patient": self.patient, **(self.result or {"outcome": "error"}), **error}
 
     def to_row(self, manifest: Manifest) -> Row:
         result = self.to_dict()
@@ -52,16 +56,22 @@ class Job:
         model = _loaded(self.model, self.backend)
         try:
             result = patient.predict(model, self.source)
+        except Exception as error:  # a decoder can fail in any way, and the other patients must still be judged
+            return Answer(patient.name, error=cause_of(error))
+        try:
             if self.dicom_out:
                 from sonoedge.hospital import write_dicom
 
                 files = [shot.image for shot in patient.shots]
-                write_dicom(result, model.manifest, self.dicom_out, files, patient.name if patient.has_id else "")
-        except Error as error:
-            return Answer(patient.name, error=str(error))
-        except Exception as error:  # a decoder can fail in any way, and the other patients must still be judged
-            return Answer(patient.name, error=f"{type(error).__name__}: {error}")
+                with WRITING:
+                    write_dicom(result, model.manifest, self.dicom_out, files, patient.name if patient.has_id else "")
+        except Exception as error:
+            return Answer(patient.name, result.to_dict(), f"The DICOM files were not written: {cause_of(error)}")
         return Answer(patient.name, result.to_dict())
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, Error | OSError) else f"{type(error).__name__}: {error}"
 
 
 @lru_cache(1)

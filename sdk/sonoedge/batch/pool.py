@@ -3,21 +3,24 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection, wait
 
-from sonoedge.batch.job import Answer
+from sonoedge.batch.job import WRITING, Answer
 from sonoedge.patient import Patient
 
 MAX_HELPING = 8  # patients handed over at once: fewer messages, but a coarser progress bar
+WRITING_SECONDS = 5  # that a stopped worker gets to finish a patient's DICOM files
 DIED = "The process that read this patient's files died. One of them may be damaged, or too large for the memory."
 
 
 def predict_all(
     patients: Iterable[Patient], job: Callable[[Patient], Answer], workers: int | None = None
-) -> Iterator[Answer]:
+) -> Generator[Answer, None, None]:
     """An answer for each patient, in order. A script calls this under `if __name__ == "__main__"`."""
     waiting = deque(patients)
     while waiting:
@@ -32,18 +35,38 @@ def _drain(
     waiting: deque[Patient], job: Callable[[Patient], Answer], workers: int, helping: int
 ) -> Generator[Answer, None, bool]:
     """Answer and remove the patients. Returns False if a process died first."""
-    # A fork would copy the runtimes' locks without their threads. Ctrl-C is for this process to handle.
-    fresh = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, fresh, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    fresh = multiprocessing.get_context("spawn")  # a fork would copy the runtimes' locks without their threads
+    # The workers live while `held` is open. The system closes it when this process dies, even by SIGKILL.
+    lifeline, held = fresh.Pipe(duplex=False)
+    patients = list(waiting)
     try:
-        for answer in pool.map(job, list(waiting), chunksize=helping):
-            waiting.popleft()
-            yield answer
+        with lifeline, ProcessPoolExecutor(workers, fresh, _start_worker, (lifeline,)) as pool, held:
+            # `pool.map` would cancel its futures when interrupted, and a pool that then breaks trips over them.
+            starts = range(0, len(patients), helping)
+            futures = deque(pool.submit(_answer_each, job, patients[start : start + helping]) for start in starts)
+            while futures:
+                for answer in futures.popleft().result():
+                    waiting.popleft()
+                    yield answer
+            pool.shutdown()
     except BrokenProcessPool:
         return False
-    finally:
-        pool.shutdown(cancel_futures=True)
     return True
+
+
+def _answer_each(job: Callable[[Patient], Answer], patients: Sequence[Patient]) -> list[Answer]:
+    return [job(patient) for patient in patients]
+
+
+def _start_worker(lifeline: Connection) -> None:
+    def leave_with_parent() -> None:
+        wait([lifeline])
+        WRITING.acquire(timeout=WRITING_SECONDS)
+        os._exit(1)
+
+    for number in (signal.SIGINT, signal.SIGTERM):  # these reach the whole group, and are the parent's to handle
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
 def _cores() -> int:

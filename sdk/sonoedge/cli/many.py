@@ -4,11 +4,14 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import count
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 from sonoedge.batch import Answer, Job, folder_patients, predict_all, table_patients
 from sonoedge.cli.arguments import is_table, view_boxes
@@ -35,27 +38,71 @@ def write_answers(
 ) -> None:
     """A patient who cannot be read gets a row that says why, and the command fails only once all are written."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers fill the cores between them
+    answers: list[Answer] = []
+    # The output takes its name only when it is whole. Until then, a file beside it keeps the rows through any kill.
+    partial = _new_partial(output) if output else None
+    try:
+        with closing(_tracked(patients, job, workers, quiet=not output and sys.stdout.isatty())) as running:
+            if output and partial:
+                with partial.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                    if not as_json and not all(patient.name.isascii() for patient in patients):
+                        file.write("\ufeff")  # without the mark, Excel garbles UTF-8
+                    _stream(running, file, answers, manifest, as_json)
+                _write(answers, manifest, output, as_json)
+                partial.unlink()
+            else:
+                _stream(running, sys.stdout, answers, manifest, as_json)
+    except BaseException:
+        if partial and not answers:
+            partial.unlink(missing_ok=True)
+        kept = f" Their rows are in {partial}, and {output} was not written." if partial and answers else ""
+        _say(f"Stopped after {len(answers)} of {len(patients)} patients.{kept}")
+        raise
+    _summarise(answers)
+
+
+def _new_partial(output: Path) -> Path:
+    """It never takes the place of an earlier run's, whose rows may be nowhere else."""
+    names = (f"{output.stem}.partial{f'-{number}' * (number > 1)}{output.suffix}" for number in count(1))
+    path = next(path for path in map(output.with_name, names) if not os.path.lexists(path))
+    path.touch(exist_ok=False)
+    return path
+
+
+def _tracked(patients: Sequence[Patient], job: Job, workers: int | None, quiet: bool) -> Generator[Answer, None, None]:
     console = Console(stderr=True)
-    running = predict_all(patients, job, workers)
-    answers = list(track(running, "Predicting", len(patients), console=console, disable=not console.is_terminal))
-    _write(answers, manifest, output, as_json)
-    counts = Counter(answer.to_dict()["outcome"] for answer in answers)
-    summary = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()) if outcome != "error")
-    _say(f"Judged {len(answers) - counts['error']} of {len(answers)} patients{': ' * bool(summary)}{summary}.")
-    if failed := [answer for answer in answers if answer.result is None]:
-        raise InputError(f"No result for {len(failed)}; each one's row says why. The first: {failed[0].error}")
+    progress = Progress(console=console, disable=quiet or not console.is_terminal, redirect_stdout=False)
+    with progress, closing(predict_all(patients, job, workers)) as running:
+        yield from progress.track(running, len(patients), description="Predicting")
 
 
-def _write(answers: Sequence[Answer], manifest: Manifest, output: Path | None, as_json: bool) -> None:
-    rows = (answer.to_row(manifest) for answer in answers)
-    if output and not as_json:
-        write_rows(output, rows)
-    elif not as_json:
-        print(to_csv({name: printable(cell) for name, cell in row.items()} for row in rows), end="")
-    elif output:
+def _stream(running: Iterator[Answer], file: TextIO, answers: list[Answer], manifest: Manifest, as_json: bool) -> None:
+    """Write each answer as it comes, and add it to `answers`."""
+    for answer in running:
+        if as_json:
+            file.write(_json_lines([answer]))
+        else:
+            row = {name: printable(cell) for name, cell in answer.to_row(manifest).items()}
+            file.write(to_csv([row], header=not answers))
+        file.flush()
+        answers.append(answer)
+
+
+def _write(answers: Sequence[Answer], manifest: Manifest, output: Path, as_json: bool) -> None:
+    if as_json:
         write_text(output, _json_lines(answers))
     else:
-        print(_json_lines(answers), end="")
+        write_rows(output, (answer.to_row(manifest) for answer in answers))
+
+
+def _summarise(answers: Sequence[Answer]) -> None:
+    counts = Counter(answer.to_dict()["outcome"] for answer in answers)
+    summary = ", ".join(f"{number} {outcome}" for outcome, number in sorted(counts.items()) if outcome != "error")
+    _say(f"Judged {len(answers) - counts['error']} of {len(answers)} patients{': ' * bool(summary)}{summary}.")
+    if failed := [answer for answer in answers if answer.error]:
+        lacking = Counter("DICOM files" if answer.result else "result" for answer in failed)
+        what = " and no ".join(f"{name} for {number}" for name, number in lacking.items())
+        raise InputError(f"No {what}; each one's row says why. The first: {failed[0].error}")
 
 
 def _json_lines(answers: Sequence[Answer]) -> str:

@@ -1,6 +1,7 @@
 """Where results go: the terminal, and files."""
 
 import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ PICTURE_KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 def print_result(result: Result, text: Text, name: str) -> None:
     lines = [f"{name}: {wording.headline(result, text)}", *wording.notes(result, text), *wording.images_used(result)]
-    print(*map(printable, lines), sep="\n  ")
+    print(*map(printable, lines), sep="\n  ", flush=True)
 
 
 def printable(line: str) -> str:
@@ -36,7 +37,23 @@ def check_table(output: Path | None, listing: Path | None, as_json: bool) -> Non
         raise InputError(f"Cannot write {output}. Name a file that ends in .csv, or with --json, in .jsonl.")
     if output.name.lower() == CASES or (listing and output.exists() and output.samefile(listing)):
         raise InputError(f"Writing {output} would take the place of a table of cases. Choose another name.")
-    output.parent.mkdir(parents=True, exist_ok=True)
+    check_folder(output.parent)
+    try:
+        if output.exists():
+            output.open("ab").close()  # it may be read-only, or locked by a spreadsheet
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}. Close it, or choose another name.") from error
+
+
+def check_folder(folder: Path) -> None:
+    """Only writing shows that one can write: permissions say nothing of a full disk or a read-only share."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(b"trial")
+    except OSError as error:
+        cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"Cannot write in {folder}: {cause}. Choose another folder.") from error
 
 
 def check_pictures(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -1,7 +1,8 @@
 """The `predict` command. What a single photo does not need is imported late, as it would slow every start."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -10,9 +11,9 @@ import click
 import sonoedge
 from sonoedge.cli.arguments import find_listing, typed_patients
 from sonoedge.cli.commands import backend_option, json_option, model_option, source_option
-from sonoedge.cli.output import check_pictures, check_table, print_result, save_picture
+from sonoedge.cli.output import check_folder, check_pictures, check_table, print_result, save_picture
 from sonoedge.errors import InputError
-from sonoedge.patient import Patient
+from sonoedge.manifest import Text
 from sonoedge.screen.scan import check_source
 
 
@@ -74,37 +75,44 @@ def predict(
         from sonoedge.cli.many import write_answers
 
         check_table(output, listing, as_json)
+        if dicom_out:
+            check_folder(dicom_out)
         write_answers(patients, Job(model, loaded.backend, source, dicom_out), manifest, workers, output, as_json)
         return
     check_pictures([picture] if picture else [], [shot.image for shot in patients[0].shots])
     problems = []
     for patient in patients:
         try:
-            _report(patient, patient.predict(loaded, source), loaded, as_json, picture, dicom_out)
+            result = patient.predict(loaded, source)
         except InputError as error:
             problems.append(str(error))
+            continue
+        if as_json:
+            print(json.dumps(result.to_dict()), flush=True)
+        else:
+            print_result(result, manifest.text, patient.name)
+        if picture:
+            with _noting(problems, f"{picture} was not written"):
+                _draw(result, manifest.text, picture)
+        if dicom_out:
+            from sonoedge.hospital import write_dicom
+
+            with _noting(problems, f"The DICOM files of {patient.name} were not written"):
+                write_dicom(result, manifest, dicom_out, [shot.image for shot in patient.shots])
     if problems:
         raise InputError(" ".join(dict.fromkeys(problems)))
 
 
-def _report(
-    patient: Patient,
-    result: sonoedge.Result,
-    model: sonoedge.Model,
-    as_json: bool,
-    picture: Path | None,
-    dicom_out: Path | None,
-) -> None:
-    text = model.manifest.text
-    if picture:
-        from sonoedge.picture import result_page, result_tiles
+@contextmanager
+def _noting(problems: list[str], failure: str) -> Iterator[None]:
+    """However a file fails to be written, the other files and the other patients go on."""
+    try:
+        yield
+    except Exception as error:
+        problems.append(f"{failure}: {str(error).rstrip('.') or type(error).__name__}.")
 
-        save_picture(result_page(result, text, result_tiles(result, text.names)), picture)
-    if dicom_out:
-        from sonoedge.hospital import write_dicom
 
-        write_dicom(result, model.manifest, dicom_out, [shot.image for shot in patient.shots])
-    if as_json:
-        print(json.dumps(result.to_dict()))
-    else:
-        print_result(result, text, patient.name)
+def _draw(result: sonoedge.Result, text: Text, path: Path) -> None:
+    from sonoedge.picture import result_page, result_tiles
+
+    save_picture(result_page(result, text, result_tiles(result, text.names)), path)
