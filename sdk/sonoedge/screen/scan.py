@@ -29,6 +29,7 @@ from sonoedge.screen.geometry import (
 )
 from sonoedge.screen.glass import Glass
 from sonoedge.screen.locator import SIDE, Maps, look, thumbnail
+from sonoedge.screen.source import is_photo, is_screen
 
 Corners = tuple[tuple[float, float], ...]
 Source = Literal["photo", "export"]
@@ -37,9 +38,7 @@ Basis = Literal["corners", "display", "edges", "scan", "export"]
 SOURCES = ("photo", "export")
 VIEWING_SIDE = 1400  # a photo is decoded with at least this many pixels on its longer side, if it has them
 MIN_LIT_CELLS = 4
-CLEARLY_EXPORT = -3.0  # a logit
-MOSTLY_EVEN = 0.8  # of neighbouring pixels are equal
-MOSTLY_SCAN = 0.8  # of a picture or a display
+MIN_SCREEN_SIDE, MIN_SCREEN_ASPECT = 192, 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +127,12 @@ def check_source(source: str | None) -> None:
 
 
 def search(picture: Shrunk, source: str | None, backend: str | None, threads: int | None) -> Scan:
+    def locator(pixels: Pixels) -> Maps:
+        return look(pixels, backend, threads)
+
     small = thumbnail(picture.image)
-    maps = look(small, backend, threads)
-    if (source or _guess_source(picture, small, maps)) == "export":
+    maps = locator(small)
+    if source == "export" or not (source or (could_be_photo(picture) and is_photo(small, maps, locator))):
         return Scan("export", "export", picture, maps)
     homography, edges = outline.find_display(maps) or (outline.find_scan_alone(maps), None)
     glass = None if homography is None else Glass(picture, small, maps, homography)
@@ -148,12 +150,13 @@ def on_plane(picture: Shrunk, homography: Floats, basis: Basis, backend: str | N
 
 
 def is_whole_screen(image: Image.Image, backend: str | None, threads: int | None) -> bool:
-    """Whether it shows a scan with much else around it, as no crop does."""
-    picture = Shrunk.of(image)
-    if not _is_large(picture):
+    """Whether it is a scanner's screen or a photo of one, rather than a crop."""
+    shorter, longer = sorted(image.size)
+    oblong = longer >= max(MIN_SCREEN_SIDE, MIN_SCREEN_ASPECT * shorter) and shorter >= MIN_SCREEN_SIDE / 2
+    if not (oblong or _is_large(Shrunk.of(image))):  # a small square is a crop, as no screen is square
         return False
-    left, top, right, bottom = search(picture, "export", backend, threads).bounds or WHOLE
-    return (right - left) * (bottom - top) < MOSTLY_SCAN
+    small = thumbnail(image)
+    return is_screen(small, look(small, backend, threads))
 
 
 def could_be_photo(picture: Shrunk) -> bool:
@@ -163,21 +166,6 @@ def could_be_photo(picture: Shrunk) -> bool:
 def _is_large(picture: Shrunk) -> bool:
     """Anything smaller than the locator's own input is a crop."""
     return max(picture.size) >= SIDE and min(picture.size) >= SIDE / 2
-
-
-def _guess_source(picture: Shrunk, small: Pixels, maps: Maps) -> Source:
-    """A scan pasted on a page can look like a lit screen, but no camera gives so even or so colourless a picture."""
-    # With no scan in it, "export" would say nothing of a display, so it has to be the clear verdict.
-    if not could_be_photo(picture) or maps.photo.mean() <= (0 if (maps.area > 0).any() else CLEARLY_EXPORT):
-        return "export"
-    even = (small[:, 1:, 1] == small[:, :-1, 1]).mean() > MOSTLY_EVEN
-    colourless = (small[..., 0] == small[..., 2]).all()
-    return "export" if (even or colourless) and not _shows_scanner(maps) else "photo"
-
-
-def _shows_scanner(maps: Maps) -> bool:
-    """A scan, with more of a screen around it."""
-    return bool(0 < (maps.area > 0).sum() < MOSTLY_SCAN * (maps.display > 0).sum())
 
 
 def _within(picture: Shrunk, name: str, corners: Floats, backend: str | None, threads: int | None) -> Scan:
