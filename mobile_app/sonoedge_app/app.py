@@ -14,13 +14,14 @@ from kivy.core.window import Window
 from kivy.uix.floatlayout import FloatLayout
 
 from sonoedge import Error
-from sonoedge_app import language
+from sonoedge_app import language, recovery
 from sonoedge_app.language import _
 from sonoedge_app.library import Fetch, copy_of
 from sonoedge_app.palette import BRAND
 from sonoedge_app.platforms import Platform, Reply, Wanted
-from sonoedge_app.screens import exam, home, mark, models, result, review
+from sonoedge_app.screens import exam, home, mark, models, result, review, stopped
 from sonoedge_app.session import Session
+from sonoedge_app.store import is_damage
 from sonoedge_app.trouble import explain
 from sonoedge_app.widgets.base import rgba
 from sonoedge_app.widgets.controls import Button
@@ -33,13 +34,13 @@ BACK_KEY = 27
 
 
 class StorageFaults(ExceptionHandler):
-    """A full disk, met while saving what is typed, gives a message and no crash."""
+    """A full disk or a damaged history, met on the window's own thread, gives a message and no crash."""
 
     def __init__(self, app: "Sonoedge") -> None:
         self.app = app
 
     def handle_exception(self, exception: BaseException) -> Any:
-        if not isinstance(exception, sqlite3.Error | OSError):
+        if not isinstance(exception, sqlite3.Error | OSError | Error):
             return ExceptionManager.RAISE
         self.app.report(exception)
         return ExceptionManager.PASS
@@ -47,14 +48,12 @@ class StorageFaults(ExceptionHandler):
 
 class Sonoedge(App):
     title = TITLE
+    session: Session  # once the folder has opened
 
     def __init__(self, folder: Path, platform: Callable[["Sonoedge"], Platform]) -> None:
         super().__init__()
-        self.platform = platform(self)
-        self.session = Session(folder, self.platform.decode)
-        # Decoded frames and unpacked graphs go where the next start will clear them, even after a kill.
-        tempfile.tempdir = str(self.session.outbox)
-        language.use(self.session.store.setting("language") or self.platform.locale())
+        self.folder, self.platform = folder, platform(self)
+        language.use(self.platform.locale())
         self.worker = ThreadPoolExecutor(1)
         self.busy: Busy | None = None
         self.dialog: Dialog | None = None
@@ -71,28 +70,50 @@ class Sonoedge(App):
     def on_start(self) -> None:
         set_plain_title()
         self.redraw()
-        self.work(_("Checking the model…"), self.session.start, self._started, self.show_exam)
+        self.open_folder()
+
+    def open_folder(self) -> None:
+        """Only once there is a window, in which a failure can be told."""
+        self.work(_("Checking the model…"), self._open_session, self._started, self._not_started)
+
+    def recover(self) -> None:
+        self.show(lambda: Page(TITLE))  # the last screen reads the history that is about to be closed
+
+        def job() -> int:
+            self._close_session()
+            return recovery.recover(self.folder)
+
+        def recovered(count: int) -> None:
+            def tell(_outcome: None) -> None:
+                self.show_exam()
+                found = _("Exams in the new history: {count}.").format(count=count)
+                kept = _("Some exams or pictures may be missing. The damaged file is kept: see History.")
+                self._announce_draft(found, kept)
+                if not self.dialog:
+                    self.tell(_("The history was recovered"), found, kept)
+
+            self.work(_("Checking the model…"), self._open_session, tell, self._not_started)
+
+        self.work(_("Recovering the history…"), job, recovered, self._not_started)
 
     def open_settings(self, *_arguments: object) -> None:
         """Kivy's own panel, which F1 and the Menu key would open."""
 
     def show(self, screen: Callable[[], Page]) -> None:
-        self.screen = screen
-        self.redraw()
-
-    def redraw(self) -> None:
+        page = screen()  # first, so that a screen that cannot be read leaves the last one in place
         Window.release_all_keyboards()
         self.root.remove_widget(self.page)
-        self.page, self.wide = self.screen(), is_wide()
+        self.screen, self.page, self.wide = screen, page, is_wide()
         self.page.padding = self.platform.insets()
         self.root.add_widget(self.page, len(self.root.children))
+
+    def redraw(self) -> None:
+        self.show(self.screen)
 
     def show_exam(self) -> None:
         """Whichever screen the exam in progress has reached."""
         session = self.session
-        if not hasattr(session, "draft"):  # not even the embedded model runs here
-            self.show(lambda: Page(TITLE))
-        elif finished := session.finished:
+        if finished := session.finished:
             self.show(lambda: result.screen(self, finished, self.new_exam))
         elif session.capture and session.draft.pending:
             screen = mark.screen if session.draft.pending.step == "mark" else review.screen
@@ -111,7 +132,7 @@ class Sonoedge(App):
         doing: str,
         job: Callable[[], Outcome],
         then: Callable[[Outcome], object],
-        otherwise: Callable[[], object] = lambda: None,
+        otherwise: Callable[[BaseException], object] | None = None,
     ) -> None:
         """Run `job` off the window's thread. The screen takes no input meanwhile."""
 
@@ -119,8 +140,7 @@ class Sonoedge(App):
             self.root.remove_widget(self.busy)
             self.busy = None
             if error := future.exception():
-                otherwise()
-                self.report(error)
+                (otherwise or self.report)(error)
             else:
                 then(future.result())
 
@@ -131,7 +151,12 @@ class Sonoedge(App):
 
     def step(self, doing: str, job: Callable[[], object]) -> None:
         """Work on the exam. Its screen is drawn anew even after a failure, so that no earlier result stays."""
-        self.work(doing, job, lambda _outcome: self.show_exam(), self.show_exam)
+
+        def failed(error: BaseException) -> None:
+            self.show_exam()
+            self.report(error)
+
+        self.work(doing, job, lambda _outcome: self.show_exam(), failed)
 
     def add_image(self, wanted: Wanted, view: str) -> None:
         def reply(fetch: Fetch | None) -> None:
@@ -169,13 +194,39 @@ class Sonoedge(App):
         self.dialog = None
 
     def report(self, error: BaseException) -> None:
-        self.tell(*explain(error, self.session.folder))
+        self.tell(
+            *explain(error, self.folder), confirm=Button(_("Recover"), self.recover) if is_damage(error) else None
+        )
+
+    def _open_session(self) -> None:
+        self._close_session()
+        self.session = Session(self.folder, self.platform.decode)
+        # Decoded frames and unpacked graphs go where the next start will clear them, even after a kill.
+        tempfile.tempdir = str(self.session.outbox)
+        language.use(self.session.store.setting("language") or self.platform.locale())
+        self.session.start()
+
+    def _close_session(self) -> None:
+        if hasattr(self, "session"):
+            self.session.store.close()
+            del self.session
+
+    def _not_started(self, error: BaseException) -> None:
+        if is_damage(error) or not hasattr(getattr(self, "session", None), "draft"):
+            self.show(lambda: stopped.screen(self, error))
+        else:  # the embedded model has taken over, or a photo could not be opened again
+            self.show_exam()
+            self.report(error)
 
     def _started(self, _outcome: None) -> None:
         self.show_exam()
+        self._announce_draft()
+
+    def _announce_draft(self, *more: str) -> None:
         if self.session.draft.is_begun:  # whoever opens the app may have the next patient on the couch
             title, discard = _("An unfinished exam is open"), Button(_("Discard"), self.new_exam, "danger")
-            self.tell(title, _("Continue only if this is the same patient."), confirm=discard, decline=_("Continue"))
+            warning = _("Continue only if this is the same patient.")
+            self.tell(title, warning, *more, confirm=discard, decline=_("Continue"))
 
     def _key(self, _window: Any, key: int, *_rest: object) -> bool:
         if key != BACK_KEY or not (self.busy or self.dialog or self.page.back):

@@ -40,7 +40,7 @@ class Library:
 
     def __init__(self, folder: Path, store: Store) -> None:
         self.folder, self.store = folder, store
-        self.embedded = _sha256(EMBEDDED)
+        self.embedded = sha256_of(EMBEDDED)
         self.arriving = folder / "arriving"
         self.arriving.unlink(missing_ok=True)
 
@@ -60,7 +60,7 @@ class Library:
         """Import a bundle. It stays unused until the clinician has chosen it."""
         try:
             fetch(self.arriving)
-            manifest, sha256 = sonoedge.load(self.arriving).manifest, _sha256(self.arriving)
+            manifest, sha256 = sonoedge.load(self.arriving).manifest, sha256_of(self.arriving)
             self.store.remember_model(sha256, manifest)
             if sha256 != self.embedded:
                 self.arriving.replace(self._path(sha256))
@@ -78,6 +78,6 @@ class Library:
         return EMBEDDED if sha256 == self.embedded else self.folder / f"{sha256}.sono"
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

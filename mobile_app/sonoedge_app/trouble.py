@@ -2,11 +2,13 @@
 
 import logging
 import re
+import textwrap
 from pathlib import Path
 
 from sonoedge import BackendError, BundleError, Error
 from sonoedge.errors import MissingExtraError
 from sonoedge_app.language import _, capital
+from sonoedge_app.store import is_damage
 
 
 def explain(error: BaseException, folder: Path) -> tuple[str, ...]:
@@ -14,6 +16,10 @@ def explain(error: BaseException, folder: Path) -> tuple[str, ...]:
     # The clinician never saw the name under which the app keeps its copy.
     cause = re.sub(rf"{re.escape(str(folder))}[^\s:,]*[^\s:,.]", "the file", str(error))
     cause = capital(cause) or type(error).__name__
+    if is_damage(error):
+        way_on = _("Recover keeps the damaged file, and copies all that can still be read into a new history.")
+        # SQLite's message may quote a whole exam.
+        return _("The history is damaged"), _("Nothing has been deleted."), way_on, textwrap.shorten(cause, 100)
     if isinstance(error, MissingExtraError):
         return _("This device cannot read that kind of file"), cause
     if isinstance(error, BundleError | BackendError):

@@ -11,6 +11,8 @@ from sonoedge_app.exam import Draft, Exam, Shot
 from sonoedge_app.library import Library
 from sonoedge_app.store import Pictures, Store, StoreError
 
+HISTORY = "history.sqlite"
+
 
 def claim(folder: Path) -> sqlite3.Connection:
     """Lock the folder until this is closed, or the process dies. Two windows would save over each other's exam."""
@@ -29,7 +31,7 @@ class Workspace:
     draft: Draft
 
     def __init__(self, folder: Path, decode: Decode) -> None:
-        self.folder, history = folder, folder / "history.sqlite"
+        self.folder, history = folder, folder / HISTORY
         self.originals, self.outbox, models = parts = [folder / name for name in ("originals", "outbox", "models")]
         if not history.exists() and (taken := [part for part in parts if any(part.glob("*"))]):
             raise StoreError(f"{taken[0]} holds files that the app would take for its own. Choose an empty folder.")
@@ -61,6 +63,7 @@ class Workspace:
 
     def reopen(self, exam: Exam) -> None:
         """To add to a saved exam. It stays as saved until there is a new answer."""
+        self.store.check_crops(exam)
         self.discard()
         shots, earlier = [shot for shot in exam.shots if shot.frames], [*exam.earlier, *filter(None, [exam.answer])]
         self.draft = Draft(replace(exam, answer=None, shots=shots, earlier=earlier), reopened=True)

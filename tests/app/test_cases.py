@@ -37,6 +37,13 @@ def examine_both(clinic, values, **record):
     return clinic.finished, box
 
 
+def test_exams_with_a_placeholder_for_an_id_stay_apart(clinic):
+    exams = [clinic.examine(patient="unknown", diagnosis=diagnosis) for diagnosis in ("ba", "non_ba")]
+    with zipfile.ZipFile(write_cases(clinic.store, clinic.manifest, clinic.outbox)) as archive:
+        table = archive.read("cases.csv").decode()
+    assert {row["patient"] for row in csv.DictReader(table.splitlines())} == {exam.code for exam in exams}
+
+
 def test_evaluate_reads_the_regions_and_values_that_the_app_judged(clinic, two_views, tmp_path):
     clinic.switch_to(two_views)
     model, scan, values = (

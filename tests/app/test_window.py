@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import av
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from sonoedge.bundle import ASSETS
 from sonoedge_app import language
 from sonoedge_app.language import _
+from sonoedge_app.library import copy_of
 
 SAMPLE = ASSETS / "photo.jpg"
 
@@ -173,6 +175,55 @@ def test_another_models_views_and_form(launch, two_views, tmp_path):
     for words in ("Positive screen", "Refer today.", "900 U/L", "version 3"):
         assert words in window.words
     assert "images alone" not in window.words
+
+
+def test_a_card_that_cannot_be_opened_keeps_its_model(launch, clinic, two_views):
+    path = clinic.library.folder / f"{clinic.library.add(copy_of(two_views))}.sono"
+    path.write_bytes(path.read_bytes()[:500])
+    window = launch()
+    for button in ("Models", "Two views"):
+        window.tap(button)
+    check_layout(window)
+    assert ("The card could not be opened" in window.words, path.exists()) == (True, True)
+    for button in ("Remove", "Remove"):
+        window.tap(button)
+    assert not path.exists()
+
+
+def test_a_history_that_cannot_be_opened_is_told_kept_and_can_be_shared(launch, tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/history.sqlite").write_bytes(damaged := b"not a database" * 99)
+    window = launch()
+    for button in ("Try again", "Recover"):
+        check_layout(window)
+        assert "The history is damaged" in window.words
+        assert (tmp_path / "app/history.sqlite").read_bytes() == damaged
+        window.tap(button)
+    assert "Exams in the new history: 0." in window.words
+    for button in ("OK", "History", "Share", "Save here", "OK"):
+        window.tap(button)
+        check_layout(window)
+    with zipfile.ZipFile(tmp_path / "damaged-history.zip") as archive:
+        assert [archive.read(name) for name in archive.namelist()] == [damaged]
+    for button in ("Delete", "Delete"):
+        window.tap(button)
+    assert not (tmp_path / "app/damaged").exists()
+
+
+def test_a_damaged_row_is_told_and_the_others_are_recovered(launch, clinic):
+    for patient in ("damaged", "sound"):
+        clinic.examine(patient=patient)
+    with clinic.store.db as db:
+        db.execute("UPDATE exams SET exam = substr(exam, 1, 50) WHERE place = 1")
+    window = launch()
+    for button in ("History", "Cancel", "History"):
+        window.tap(button)
+        assert ("Before you scan" if button == "Cancel" else "The history is damaged") in window.words
+    window.tap("Recover")
+    assert "Exams in the new history: 1." in window.words
+    for button in ("OK", "History", "sound"):
+        window.tap(button)
+    assert "What to do next" in window.words
 
 
 def test_the_command_opens_a_window_titled_sonoedge(display, tmp_path):

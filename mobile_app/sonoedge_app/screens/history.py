@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from kivy.uix.widget import Widget
 
+from sonoedge_app import recovery
 from sonoedge_app.cases import write_cases
 from sonoedge_app.exam import Exam
 from sonoedge_app.language import _, name_of, words_of
 from sonoedge_app.palette import FAINT_INK, TONES
 from sonoedge_app.screens import result
 from sonoedge_app.verdict import verdict_of
-from sonoedge_app.widgets.base import Column, Icon, Row, Text, paint
+from sonoedge_app.widgets.base import Column, Icon, Row, Text, card, paint
 from sonoedge_app.widgets.controls import Button, Field, item
 from sonoedge_app.widgets.page import Page
 
@@ -37,7 +38,32 @@ class History:
         scope = Text(_("Of the model in use. Only an exam with a confirmed diagnosis is a case."), 12, FAINT_INK)
         scope.halign = "center"
         export = Button(_("Export cases"), self._export, "secondary", "file_download")
-        return Page(_("History"), [search, self.list], [export, scope], back=self.app.show_exam)
+        return Page(_("History"), [search, self.list, self._damaged()], [export, scope], back=self.app.show_exam)
+
+    def _damaged(self) -> Widget | None:
+        """What a recovery has set aside."""
+        app = self.app
+        if not recovery.has_kept(app.folder):
+            return None
+
+        def share() -> None:
+            pack = partial(recovery.pack_kept, app.folder, app.session.outbox)
+            app.work(_("Exporting…"), pack, lambda path: app.platform.share(path, "application/zip"))
+
+        def delete() -> None:
+            recovery.delete_kept(app.folder)
+            app.session.empty_outbox()
+            self.open()
+
+        def ask_to_delete() -> None:
+            warning = _("Exams that were not recovered will be lost. This cannot be undone.")
+            app.tell(_("Delete the damaged file?"), warning, confirm=Button(_("Delete"), delete, "danger"))
+
+        return card(
+            Text(_("It may hold exams that are missing here. A technician may be able to read them."), 14),
+            Row(Button(_("Share"), share, "secondary", "share"), Button(_("Delete"), ask_to_delete, "plain", "delete")),
+            title=_("A damaged history is kept"),
+        )
 
     def _search(self, words: str) -> None:
         self.words, self.skip = words, 0

@@ -11,7 +11,8 @@ from sonoedge_app.language import _, words_of
 from sonoedge_app.library import Fetch
 from sonoedge_app.palette import BRAND, FAINT_INK, TONES
 from sonoedge_app.screens.parts import bullet
-from sonoedge_app.widgets.base import Icon, Row, Text, card
+from sonoedge_app.trouble import explain
+from sonoedge_app.widgets.base import Icon, Row, Text, card, notice
 from sonoedge_app.widgets.controls import Button, item
 from sonoedge_app.widgets.page import Page
 
@@ -64,26 +65,25 @@ def open_card(app: "Sonoedge", sha256: str) -> None:
     def use() -> None:
         app.work(_("Checking the model…"), lambda: app.session.use_model(sha256), lambda _none: app.show_exam())
 
-    def page(markdown: str) -> Page:
+    def page(body: list[Widget], can_use: bool) -> Page:
         is_spare = sha256 not in (library.in_use, library.embedded)
         return Page(
             _("Model card"),
-            [*_sections(markdown), Text(f"SHA-256 {sha256}", 12, FAINT_INK)],
-            [Button(_("Use this model"), use, icon="check") if sha256 != library.in_use else None],
+            [*body, Text(f"SHA-256 {sha256}", 12, FAINT_INK)],
+            [Button(_("Use this model"), use, icon="check") if can_use and sha256 != library.in_use else None],
             back=back,
             tools=[Button("", ask_to_remove, "bar", "delete", name=_("Remove")) if is_spare else None],
         )
 
-    def remove_if_damaged() -> None:
-        if sha256 not in (library.in_use, library.embedded):
-            remove()
+    def failed(error: BaseException) -> None:
+        """The cause may pass, and this may be the clinic's only copy. Removing it is for the clinician to choose."""
+        lines = _("The model's file is kept."), explain(error, app.folder)[-1]
+        app.show(lambda: page([notice("doubt", *lines, title=_("The card could not be opened"))], can_use=False))
 
-    app.work(
-        _("Checking the model…"),
-        lambda: library.card(sha256),
-        lambda markdown: app.show(lambda: page(markdown)),
-        remove_if_damaged,
-    )
+    def opened(markdown: str) -> None:
+        app.show(lambda: page(_sections(markdown), can_use=True))
+
+    app.work(_("Checking the model…"), lambda: library.card(sha256), opened, failed)
 
 
 def _sections(markdown: str) -> list[Widget]:
