@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.files import write_whole
 from sonoedge_app.library import copy_whole, sha256_of
 from sonoedge_app.store import DamagedHistoryError, Store, read_exam, read_manifest, read_picture
+from sonoedge_app.verdict import verdict_of
 from sonoedge_app.workspace import HISTORY
 
 KEPT = "damaged"  # the folder of what recovery has set aside
@@ -72,13 +74,14 @@ def _copy_models(old: sqlite3.Connection, store: Store, folder: Path) -> None:
 
 
 def _copy_exams(old: sqlite3.Connection, store: Store) -> int:
-    models, count = store.known_models(), 0
+    manifest_of, count = cache(store.manifest), 0
     with store.db:
         for (text,) in _rows(old, "exams", "exam"):
             with suppress(DamagedHistoryError):
-                if (exam := read_exam(text)).model in models:
-                    store.write(exam)
-                    count += 1
+                exam = read_exam(text)
+                verdict_of(exam, manifest_of(exam.model))  # one that cannot be shown would block the list again
+                store.write(exam)
+                count += 1
         for *key, png in _rows(old, "pictures", "exam, shot, name, png"):
             with suppress(DamagedHistoryError):
                 read_picture(png)

@@ -48,7 +48,7 @@ def is_damage(error: BaseException) -> bool:
 
 
 def read_exam(text: str) -> Exam:
-    with _reading("An exam"):
+    with reading("An exam"):
         exam = Exam.of(json.loads(text))
         if not exam.answer or exam.answer.ending not in get_args(Ending):
             raise ValueError("it has no answer")
@@ -56,18 +56,18 @@ def read_exam(text: str) -> Exam:
 
 
 def read_manifest(text: str) -> Manifest:
-    with _reading("A model's description"):
+    with reading("A model's description"):
         return Manifest.from_json(text.encode())
 
 
 def read_picture(png: bytes) -> Image.Image:
-    with _reading("A picture"):
+    with reading("A picture"):
         Image.open(io.BytesIO(png)).verify()  # decoding alone checks no sums
         return Image.open(io.BytesIO(png))
 
 
 @contextmanager
-def _reading(what: str) -> Iterator[None]:
+def reading(what: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, SyntaxError, OSError, Error) as error:
@@ -116,7 +116,7 @@ class Store:
 
     def draft(self) -> Draft | None:
         text = self.setting("draft")
-        with _reading("The unfinished exam"):
+        with reading("The unfinished exam"):
             return Draft.of(json.loads(text)) if text else None
 
     def save_draft(self, draft: Draft, pictures: Pictures | None = None) -> None:

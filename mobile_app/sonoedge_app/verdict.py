@@ -7,6 +7,7 @@ from sonoedge.manifest import Manifest
 from sonoedge.wording import percent
 from sonoedge_app.exam import Answer, Exam
 from sonoedge_app.language import _, capital, name_of, reason, translation_note, words_of
+from sonoedge_app.store import reading
 from sonoedge_app.typeset import sentences
 
 Tone = Literal["urgent", "doubt", "clear", "neutral"]
@@ -39,7 +40,9 @@ def verdict_of(exam: Exam, manifest: Manifest) -> Verdict:
     earlier = dict.fromkeys(_ending(each, manifest)[2] for each in exam.earlier)
     changed = [_("An earlier result of this exam: {result}").format(result=was) for was in earlier if was != headline]
     cautions = changed + _cautions(exam, answer, manifest)
-    return Verdict(tone, kind, headline, sentences(advice), reasons, cautions, _gauges(answer, manifest))
+    with reading("An exam"):  # damage may have left an answer that does not fit its model
+        gauges = _gauges(answer, manifest)
+    return Verdict(tone, kind, headline, sentences(advice), reasons, cautions, gauges)
 
 
 def values_of(exam: Exam, manifest: Manifest) -> list[tuple[str, str]]:

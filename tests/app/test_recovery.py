@@ -11,6 +11,7 @@ from sonoedge import InputError
 from sonoedge_app.figures import figures_of
 from sonoedge_app.recovery import recover
 from sonoedge_app.store import DamagedHistoryError, Store, is_damage
+from sonoedge_app.verdict import verdict_of
 
 RELEASED = Path(__file__).with_name("stored") / "history-1-released.sqlite"
 PAGE = 4096
@@ -21,6 +22,7 @@ def read_all(folder):
         store.draft()
         exams = list(store.search())
         for exam in exams:
+            verdict_of(exam, store.manifest(exam.model))
             figures_of(store, exam, store.manifest(exam.model))
         return exams
 
@@ -58,6 +60,14 @@ def test_an_emptied_history_does_not_pass_for_a_new_one(tmp_path):
     with pytest.raises(DamagedHistoryError, match="empty"):
         read_all(tmp_path)
     assert (recover(tmp_path), read_all(tmp_path)) == (0, [])
+
+
+def test_a_row_that_no_longer_fits_its_model_counts_as_damage(tmp_path):
+    with closing(Store(shutil.copyfile(RELEASED, tmp_path / "history.sqlite"))) as store, store.db:
+        store.db.execute("""UPDATE exams SET exam = replace(exam, '"ba":', '"bX":')""")
+    with pytest.raises(DamagedHistoryError):
+        read_all(tmp_path)
+    assert recover(tmp_path) == len(read_all(tmp_path)) == 1
 
 
 def test_exams_on_both_sides_of_a_damaged_page_are_recovered(clinic):

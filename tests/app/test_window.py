@@ -177,6 +177,14 @@ def test_another_models_views_and_form(launch, two_views, tmp_path):
     assert "images alone" not in window.words
 
 
+def test_with_no_camera_the_app_says_so(launch):
+    window = launch()
+    window.tap("Take a photo")
+    assert "No camera was found" in window.words
+    window.tap("OK")
+    assert window.find("Take a photo")["enabled"]
+
+
 def test_a_card_that_cannot_be_opened_keeps_its_model(launch, clinic, two_views):
     path = clinic.library.folder / f"{clinic.library.add(copy_of(two_views))}.sono"
     path.write_bytes(path.read_bytes()[:500])

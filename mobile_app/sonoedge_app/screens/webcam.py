@@ -27,7 +27,11 @@ class Webcam:
         self.closed = threading.Event()
 
     def open(self) -> None:
-        self.app.work(_("Opening the camera…"), self._connect, self._begin, lambda: self.reply(None))
+        def failed(error: BaseException) -> None:
+            self.reply(None)
+            self.app.report(error)
+
+        self.app.work(_("Opening the camera…"), self._connect, self._begin, failed)
 
     def _connect(self) -> Any:
         with needs_extra("app"):
