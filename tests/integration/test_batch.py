@@ -203,6 +203,18 @@ def test_a_stopped_batch_keeps_its_rows_and_earlier_files_and_leaves_no_worker(s
     assert name == "SIGKILL" or f"Stopped after 2 of 3 patients. Their rows are in {partial}" in said
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+def test_ctrl_c_is_not_for_a_worker_that_is_still_starting(scans):
+    Path("starting.py").write_text(
+        "import os, signal\nfrom sonoedge import cli\n"
+        "if __name__ == '__main__':\n    signal.signal(signal.SIGINT, signal.default_int_handler)\n    cli.main()\n"
+        "os.kill(os.getpid(), signal.SIGINT)"
+    )
+    Path("cases.csv").write_text("patient,image,roi\n1,dark.png,full")
+    ran = subprocess.run([sys.executable, "starting.py", "predict", "cases.csv"], capture_output=True, text=True)
+    assert (ran.returncode, "Traceback" in ran.stderr) == (0, False)
+
+
 def test_one_bad_file_on_the_command_line_costs_its_own_result(run, scans):
     ran = run("predict absent.png dark.png --roi full")
     assert ran.out.startswith("dark.png: ")

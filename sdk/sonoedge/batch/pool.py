@@ -3,17 +3,20 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 
 from sonoedge.batch.job import WRITING, Answer
 from sonoedge.patient import Patient
 
 MAX_HELPING = 8  # patients handed over at once: fewer messages, but a coarser progress bar
+STOPS = (signal.SIGINT, signal.SIGTERM)  # these reach the whole group, and are the parent's to handle
 WRITING_SECONDS = 5  # that a stopped worker gets to finish a patient's DICOM files
 DIED = "The process that read this patient's files died. One of them may be damaged, or too large for the memory."
 
@@ -43,7 +46,8 @@ def _drain(
         with lifeline, ProcessPoolExecutor(workers, fresh, _start_worker, (lifeline,)) as pool, held:
             # `pool.map` would cancel its futures when interrupted, and a pool that then breaks trips over them.
             starts = range(0, len(patients), helping)
-            futures = deque(pool.submit(_answer_each, job, patients[start : start + helping]) for start in starts)
+            with _stops_deferred():
+                futures = deque(pool.submit(_answer_each, job, patients[start : start + helping]) for start in starts)
             while futures:
                 for answer in futures.popleft().result():
                     waiting.popleft()
@@ -52,6 +56,19 @@ def _drain(
     except BrokenProcessPool:
         return False
     return True
+
+
+@contextmanager
+def _stops_deferred() -> Iterator[None]:
+    """A worker inherits this, and so meets no Ctrl-C while it is still importing."""
+    if sys.platform == "win32":
+        yield
+        return
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
 def _answer_each(job: Callable[[Patient], Answer], patients: Sequence[Patient]) -> list[Answer]:
@@ -64,7 +81,7 @@ def _start_worker(lifeline: Connection) -> None:
         WRITING.acquire(timeout=WRITING_SECONDS)
         os._exit(1)
 
-    for number in (signal.SIGINT, signal.SIGTERM):  # these reach the whole group, and are the parent's to handle
+    for number in STOPS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=leave_with_parent, daemon=True).start()
 

@@ -79,13 +79,13 @@ def _tracked(patients: Sequence[Patient], job: Job, workers: int | None, quiet: 
 def _stream(running: Iterator[Answer], file: TextIO, answers: list[Answer], manifest: Manifest, as_json: bool) -> None:
     """Write each answer as it comes, and add it to `answers`."""
     for answer in running:
+        answers.append(answer)  # first, so that a stop never takes a file with a row for an empty one
         if as_json:
             file.write(_json_lines([answer]))
         else:
             row = {name: printable(cell) for name, cell in answer.to_row(manifest).items()}
-            file.write(to_csv([row], header=not answers))
+            file.write(to_csv([row], header=len(answers) == 1))
         file.flush()
-        answers.append(answer)
 
 
 def _write(answers: Sequence[Answer], manifest: Manifest, output: Path, as_json: bool) -> None:
