@@ -47,8 +47,8 @@ def video(pictures, kind="mp4", codec="libx264", ticks=None, rotation=0):
     file = io.BytesIO()
     with av.open(file, "w", kind) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "rgb8" if kind == "gif" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = "rgb8" if kind == "gif" else "yuv420p"
         for index, picture in enumerate(pictures):
             frame = av.VideoFrame.from_image(Image.fromarray(picture))
             frame.pts, frame.time_base = ticks[index] if ticks else index, Fraction(1, 25)
@@ -188,8 +188,8 @@ def test_inputs_past_the_limits_are_refused_under_a_memory_cap(tmp_path):
         "wide.png": png,
         "long.mp4": video([COLOUR] * 3, ticks=[0, 25 * 330, 25 * 660]),
         "wide.dcm": dicom(GREY, "MONOCHROME2", Rows=60_000, Columns=60_000),
-        "many.dcm": dicom(GREY, "MONOCHROME2", NumberOfFrames=10**6),
-        "long.dcm": dicom(GREY, "MONOCHROME2", NumberOfFrames=700, FrameTime=1000),
+        "many.dcm": dicom(np.zeros((40_000, 2, 2), np.uint8), "MONOCHROME2"),
+        "long.dcm": dicom(np.zeros((700, 2, 2), np.uint8), "MONOCHROME2", FrameTime=1000),
     }
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
@@ -227,3 +227,14 @@ def test_the_openigtlink_example(sweep, capsys):
         sender.join()
         server.stop()
     assert capsys.readouterr().out.startswith(("confident", "uncertain"))
+
+
+@pytest.mark.parametrize("kind", ["HEIC", "WEBP"])
+def test_a_half_copied_phone_still_is_refused(kind):
+    noise, file = Image.fromarray(np.random.default_rng(0).integers(0, 256, (160, 160, 3), np.uint8)), io.BytesIO()
+    pillow_heif.from_pillow(noise).save(file) if kind == "HEIC" else noise.save(file, kind)
+    whole = file.getvalue()
+    assert read_still(whole, "it").size == noise.size
+    for length in (0, len(whole)):
+        with pytest.raises(sonoedge.InputError, match=r"^it is damaged[^\n]*$"):
+            read_still(whole[: len(whole) // 2].ljust(length, b"\0"), "it")

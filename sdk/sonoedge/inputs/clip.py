@@ -11,6 +11,8 @@ from PIL import Image
 from sonoedge.errors import InputError
 from sonoedge.inputs.formats import VIDEOS, File, format_of, opened
 from sonoedge.inputs.limits import check_clip
+from sonoedge.inputs.opening import open_image
+from sonoedge.inputs.quiet import quietly
 from sonoedge.inputs.still import Still, name_of, read_still
 
 
@@ -38,8 +40,8 @@ def is_clip(source: object, name: str = "the image") -> TypeGuard[Clip | File]:
         if kind == "dicom":
             from sonoedge.inputs import dicom
 
-            return dicom.count_frames(file, name) > 1
-        return _is_animated(file) if kind == "gif" else kind in VIDEOS
+            return dicom.is_clip(file, name)
+        return _is_animated(file, name) if kind == "gif" else kind in VIDEOS
 
 
 def frames(source: Clip | File, name: str) -> Iterator[Image.Image]:
@@ -71,7 +73,7 @@ def _decoded(source: Clip | File, name: str) -> Iterator[Image.Image]:
             yield read_still(source, name)
 
 
-def _is_animated(file: BinaryIO) -> bool:
-    with suppress(OSError, ValueError, IndexError, Image.DecompressionBombError):  # as a still, it is explained
-        return bool(getattr(Image.open(file, formats=("GIF",)), "is_animated", False))
+def _is_animated(file: BinaryIO, name: str) -> bool:
+    with suppress(Exception), quietly():  # as a still, it is explained
+        return bool(getattr(open_image(file, name), "is_animated", False))
     return False

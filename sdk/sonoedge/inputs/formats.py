@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from sonoedge.errors import InputError
+from sonoedge.errors import Error, InputError
 
 File = str | os.PathLike[str] | bytes
 
@@ -16,8 +16,11 @@ FROM_SCANNER = "from_scanner"  # in an image's `info`, when its file says that i
 HEAD = 400
 # Each video is named by FFmpeg's demuxer for it. The first match counts.
 SIGNATURES = {
-    "dicom": rb".{128}DICM|\x08\x00[\x00\x01\x05\x08]\x00(?:UL|CS|.\x00\x00\x00)",  # old scanners write no preamble
+    # Old scanners write no preamble.
+    "dicom": rb".{128}DICM|\x08\x00[\x00\x01\x05\x08\x12\x16]\x00(?:UL|CS|DA|UI|.\x00\x00\x00)"
+    rb"|\x02\x00[\x00\x01\x02]\x00(?:UL|OB|UI)|\x00\x08\x00[\x00\x05\x08](?:UL|CS)",
     "heic": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
+    "webp": rb"RIFF....WEBP",
     "mov": rb"....(?:ftyp(?!avi[fs])|moov|mdat)|\x00\x00..(?:wide|free|skip)",
     "avi": rb"RIFF....AVI ",
     "mpeg": rb"\x00\x00\x01\xba",
@@ -27,11 +30,11 @@ SIGNATURES = {
     "matroska": rb"\x1a\x45\xdf\xa3",
     "asf": rb"\x30\x26\xb2\x75",
 }
-VIDEOS = SIGNATURES.keys() - {"dicom", "heic"}
+VIDEOS = SIGNATURES.keys() - {"dicom", "heic", "webp"}
 
 
 def format_of(file: BinaryIO) -> str | None:
-    """None for the stills that Pillow knows, and for anything else."""
+    """None for most stills that Pillow knows, and for anything else."""
     head = file.read(HEAD)
     file.seek(0)
     return next((name for name, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None)
@@ -46,6 +49,29 @@ def opened(source: File, name: str) -> Iterator[BinaryIO]:
         raise InputError(f"Cannot open {name}: {cause}. Give the path of an image or a clip.") from error
     with file:
         yield file
+
+
+def size_of(file: BinaryIO) -> int:
+    position, size = file.tell(), file.seek(0, io.SEEK_END)
+    file.seek(position)
+    return size
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Whatever a decoder raises, as one line."""
+    try:
+        yield
+    except Error:
+        raise
+    except MemoryError:
+        raise InputError(f"There is not enough free memory to read {name}. Shrink it first.") from None
+    except Exception as error:  # a broken file can fail in any way
+        raise damaged(name, getattr(error, "strerror", None) or error) from error
+
+
+def cut_short(name: str) -> InputError:
+    return damaged(name, "it is cut short")
 
 
 def damaged(name: str, cause: object) -> InputError:

@@ -1,29 +1,31 @@
 """One still image, in any form, as upright 8-bit grey or RGB."""
 
+import io
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from sonoedge.arrays import Pixels
-from sonoedge.errors import InputError, needs_extra
-from sonoedge.inputs.formats import VIDEOS, damaged, format_of, opened
-from sonoedge.inputs.levels import to_eight_bits
-from sonoedge.inputs.limits import MAX_PIXELS, check_pixels, too_large
+from sonoedge.errors import Error, InputError, needs_extra
+from sonoedge.inputs import containers, jpeg, png, raster
+from sonoedge.inputs.formats import VIDEOS, cut_short, damaged, explained, format_of, opened
+from sonoedge.inputs.limits import check_pixels
+from sonoedge.inputs.opening import FORMATS, open_image
+from sonoedge.inputs.quiet import quietly
 
 Still = str | os.PathLike[str] | bytes | Image.Image | Pixels
+Size = tuple[int, int]
 
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF")
 EXIF_ORIENTATION = 0x0112
+# For each orientation, Pillow's number for the flip or turn that undoes it.
+TRANSPOSES: dict[int, Any] = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
 QUARTER_TURNS = (5, 6, 7, 8)
-
-# Pillow's own guard would refuse a 200 MP phone photo, and it can only be set for the whole process.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+KNOWN_STARTS = (jpeg.START, png.START, b"II*\0", b"MM\0*")
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Shrunk:
     """A picture decoded at a half, a quarter or an eighth of its size, or in full."""
 
     image: Image.Image
-    size: tuple[int, int]  # upright, and in full
+    size: Size  # upright, and in full
     full: Callable[[], Image.Image]
 
     @staticmethod
@@ -51,70 +53,107 @@ def read_still(still: Still, name: str) -> Image.Image:
 def read_shrunk(still: Still, name: str, least_side: int, most: float = 8) -> Shrunk:
     """Shrink by up to `most`, while the longer side keeps `least_side` pixels. A JPEG decodes that much faster."""
 
-    def factor(size: tuple[int, int]) -> int:
+    def factor(size: Size) -> int:
         return next(factor for factor in (8, 4, 2, 1) if factor <= max(min(most, max(size) / least_side), 1))
 
     image, size = _decode(still, name, factor)
     if image.size != size:
         return Shrunk(image, size, lambda: read_still(still, name))
-    return Shrunk(image.reduce(factor(size)) if factor(size) > 1 else image, size, lambda: image)
+    with explained(name):
+        return Shrunk(image.reduce(factor(size)) if factor(size) > 1 else image, size, lambda: image)
 
 
-def _decode(still: Still, name: str, factor: Callable[[tuple[int, int]], int]) -> tuple[Image.Image, tuple[int, int]]:
+def _decode(still: Still, name: str, factor: Callable[[Size], int]) -> tuple[Image.Image, Size]:
     """The image, shrunk if its format can do that cheaply, and its full upright size."""
     if isinstance(still, np.ndarray):
         image = _from_array(still, name)
-        return image, _checked_size(image, name)
+        return image, image.size
     if not isinstance(still, str | os.PathLike | bytes | Image.Image):
         raise InputError(f"{name} is a {type(still).__name__}. Pass a path, bytes, a PIL image or a uint8 array.")
-    with _explained(name):
+    with quietly(), explained(name):
         if isinstance(still, Image.Image):
-            image = _as_displayed(still, name)
+            check_pixels(*still.size, name)
+            still.load()
+            image = _upright(raster.flattened(still, name), _orientation(still))
             return image, image.size
         # Given a path, Pillow maps the file into memory, and then scrambles a rotated TIFF.
         with opened(still, name) as file:
-            image = _open(file, name)
-            width, height = _checked_size(image, name)
-            shrink = factor((width, height))
-            if shrink > 1 and image.draft(image.mode, (max(width // shrink, 1), max(height // shrink, 1))):
-                turned = image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
-                return _as_displayed(image, name), (height, width) if turned else (width, height)
-            image = _as_displayed(image, name)
-            return image, image.size
+            image, orientation, size = _from_file(file, name, factor)
+        return _upright(image, orientation), (size[1], size[0]) if orientation in QUARTER_TURNS else size
+
+
+def _from_file(file: BinaryIO, name: str, factor: Callable[[Size], int]) -> tuple[Image.Image, int, Size]:
+    """The image as it is stored, its orientation and its full size."""
+    start = file.read(len(png.START))
+    file.seek(0)
+    try:
+        return _load(_open(file, name), file, name, factor)
+    except (Error, MemoryError):
+        raise
+    except Exception as error:
+        if start.startswith((jpeg.START, png.START)):  # Pillow gives up on sound pixels over a fault in their metadata
+            file.seek(0)
+            data, exif = png.without_metadata(file) if start == png.START else jpeg.without_metadata(file.read())
+            with suppress(UnidentifiedImageError):
+                image = _open(bare := io.BytesIO(data), name)
+                image.info["exif"] = exif
+                return _load(image, bare, name, factor)
+        if not isinstance(error, UnidentifiedImageError):
+            raise
+        if start.startswith(KNOWN_STARTS):
+            raise damaged(name, "its header is cut short or cannot be read") from error
+        raise InputError(
+            f"{name} is not an image or a clip. Pass one of: {', '.join(FORMATS)}, HEIC, DICOM, MP4, MOV, AVI, MPEG."
+        ) from error
 
 
 def _open(file: BinaryIO, name: str) -> Image.Image:
     kind = format_of(file)
+    if containers.is_cut(file, kind):
+        raise cut_short(name)
     if kind == "heic":
         with needs_extra("heic"):
             from pillow_heif.as_plugin import HeifImageFile
         # Its main picture, turned as the container says.
         heic: Image.Image = HeifImageFile(file)  # type: ignore[no-untyped-call]
+        check_pixels(*heic.size, name)
         return heic
     if kind == "dicom":
         from sonoedge.inputs import dicom
 
-        if dicom.count_frames(file, name) == 1:
+        if not dicom.is_clip(file, name):
             return next(dicom.frames(file, name))
     elif kind == "gif" or kind not in VIDEOS:
-        image = Image.open(file, formats=FORMATS)
-        if image.format == "MPO" or not getattr(image, "is_animated", False):  # MPO: a JPEG with a gain map
+        image = open_image(file, name)
+        if raster.is_one_picture(image):
             return image
     raise InputError(f"{name} has several frames, where a still is needed. Save one of them as an image.")
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnidentifiedImageError as error:
-        raise InputError(
-            f"{name} is not an image or a clip. Pass one of: {', '.join(FORMATS)}, HEIC, DICOM, MP4, MOV, AVI, MPEG."
-        ) from error
-    except Image.DecompressionBombError as error:
-        raise too_large(name) from error
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
-        raise damaged(name, error) from error
+def _load(
+    image: Image.Image, file: BinaryIO, name: str, factor: Callable[[Size], int]
+) -> tuple[Image.Image, int, Size]:
+    width, height = image.size
+    shrink = factor(image.size)
+    is_shrunk = shrink > 1 and image.draft(image.mode, (max(width // shrink, 1), max(height // shrink, 1)))
+    flat = raster.load(image, file, name)
+    return flat, _orientation(image), (width, height) if is_shrunk else flat.size
+
+
+def _orientation(loaded: Image.Image) -> int:
+    """Cameras and editors write it as any type, amid tags that may be broken."""
+    with suppress(Exception):
+        value = loaded.getexif().get(EXIF_ORIENTATION, 1)
+        return int(value[0] if isinstance(value, tuple | bytes) else value)
+    return 1
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    if orientation not in TRANSPOSES:
+        return image
+    turned = image.transpose(TRANSPOSES[orientation])
+    turned.info = {}  # or it would be turned again when it is passed back in
+    return turned
 
 
 def _from_array(array: Any, name: str) -> Image.Image:
@@ -124,24 +163,6 @@ def _from_array(array: Any, name: str) -> Image.Image:
             f"{name} is a {array.dtype} array of shape {array.shape}. "
             "Pass uint8, as (height, width) grey or (height, width, 3) RGB."
         )
-    return Image.fromarray(pixels)
-
-
-def _as_displayed(image: Image.Image, name: str) -> Image.Image:
-    _checked_size(image, name)
-    if image.mode == "F" or not image.width * image.height:
-        raise InputError(f"{name} is empty or has floating-point pixels. Pass an 8-bit or 16-bit image.")
-    image.load()
-    if image.getexif().get(EXIF_ORIENTATION, 1) != 1:  # exif_transpose would copy an upright image too
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        return Image.fromarray(to_eight_bits(np.asarray(image)))
-    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
-        screen = Image.new("RGBA", image.size, "black")
-        return Image.alpha_composite(screen, image.convert("RGBA")).convert("RGB")
-    return image if image.mode in ("L", "RGB") else image.convert("RGB")
-
-
-def _checked_size(image: Image.Image, name: str) -> tuple[int, int]:
-    check_pixels(*image.size, name)
-    return image.size
+    check_pixels(pixels.shape[1], pixels.shape[0], name)
+    with explained(name):
+        return Image.fromarray(pixels)
