@@ -4,15 +4,19 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from sonoedge.errors import InputError, needs_extra
-from sonoedge.inputs.formats import damaged, format_of, opened
+from sonoedge.errors import Error, InputError
+from sonoedge.inputs.formats import format_of, opened
 from sonoedge.inputs.quiet import quietly
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+
+MAKER = "sonoedge"
 
 
 class Identity(NamedTuple):
@@ -32,8 +36,18 @@ def check_one_patient(named: Iterable[tuple[str, object]]) -> None:
 
 
 def read_headers(files: Iterable[str | os.PathLike[str]]) -> "list[Dataset]":
-    """Of those files that are DICOM, which must all be of one patient."""
+    """Of those files that are DICOM, which must all be of one patient. Their text is not yet decoded."""
     return _of_one_patient((os.fspath(file), file) for file in files)
+
+
+def is_no_scan(path: Path) -> bool:
+    """Whether it is a DICOM report, index or the like, or a heatmap that sonoedge wrote."""
+    with suppress(Error), quietly():  # a file that cannot be read is kept, so that its patient gets the error
+        if (header := _header(path, str(path))) is not None:
+            from sonoedge.inputs.dicom.header import is_image, text
+
+            return not is_image(header) or text(header, "Manufacturer") == MAKER
+    return False
 
 
 def _of_one_patient(named: Iterable[tuple[str, object]]) -> "list[Dataset]":
@@ -62,10 +76,14 @@ def _difference(first: Identity, second: Identity) -> str | None:
 
 
 def _identity(header: "Dataset") -> Identity:
-    patient, name, born, sex = (
-        unicodedata.normalize("NFKC", str(header.get(keyword) or "")).strip(" \0")
-        for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex")
-    )
+    from sonoedge.inputs.dicom.header import text
+
+    person = header.group_dataset(0x0010)  # reading a value decodes it in place
+    with quietly():
+        patient, name, born, sex = (
+            unicodedata.normalize("NFKC", text(person, keyword))
+            for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex")
+        )
     words = frozenset(re.findall(r"[^\s^=,.]+", name.casefold()))
     return Identity(patient, words, re.sub(r"\D", "", born).lstrip("0"), sex[:1].upper())
 
@@ -76,13 +94,6 @@ def _header(source: object, name: str) -> "Dataset | None":
     with opened(source, name) as file:
         if format_of(file) != "dicom":
             return None
-        with needs_extra("dicom"):
-            import pydicom
+        from sonoedge.inputs import dicom
 
-        try:
-            with quietly():
-                header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-                header.decode()
-        except Exception as error:  # a damaged header can fail in any way
-            raise damaged(name, error) from error
-    return header
+        return dicom.read_header(file, name)

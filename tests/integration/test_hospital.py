@@ -1,5 +1,9 @@
+import errno
+import itertools
 import json
+import os
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +13,11 @@ import pytest
 from PIL import Image
 from pydicom.uid import ExplicitVRLittleEndian, UltrasoundImageStorage, generate_uid
 
-from sonoedge import InputError
+from sonoedge import Error, InputError
 from sonoedge.batch import Answer, Job, folder_patients
 from sonoedge.cli.arguments import typed_patients
 from sonoedge.hospital import write_dicom
+from sonoedge.study import check_one_patient
 
 PAGE = (Path(__file__).parents[2] / "docs/hospital.md").read_text()
 TYPES = {
@@ -144,3 +149,117 @@ def test_files_of_two_patients_are_neither_filed_nor_pooled_as_one(run, results,
     with pytest.raises(InputError, match="cannot hold the id"):
         write_dicom(results["confident"], model.manifest, "out", patient_id="a\\b")
     assert not Path("out").exists()
+
+
+def raw_identity(path):
+    written = pydicom.dcmread(path)
+    return [written.get_item(keyword).value.rstrip(b" ") for keyword in ("PatientName", "PatientID")]
+
+
+@pytest.mark.parametrize(
+    ("stated", "name"),
+    [
+        ("ISO_IR 100", "Müller^José"),
+        ("ISO_IR 144", "Иванов^Пётр"),
+        ("ISO_IR 192", "Wang^Ming=王^明"),
+        ("GBK", "乗^診"),  # these end in the bytes of a backslash and a caret
+        (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎"),
+        (["", "ISO 2022 IR 149"], "Hong^Gildong=洪^吉洞"),
+    ],
+)
+def test_names_and_ids_arrive_intact(results, model, stated, name):
+    other = pydicom.Dataset()
+    other.PatientID = patient = name[-1] + "-007"
+    scanner_file(
+        "IM1", SpecificCharacterSet=stated, PatientName=name, PatientID=patient, OtherPatientIDsSequence=[other]
+    )
+    paths = write_dicom(replace(results["uncertain"], advice="请转诊 é"), model.manifest, "out", ["IM1"])
+    for path in paths:
+        written = pydicom.dcmread(path)
+        assert (written.PatientName, written.PatientID) == (pydicom.dcmread("IM1").PatientName, patient)
+        assert written.OtherPatientIDsSequence[0].PatientID == patient
+        assert raw_identity(path) == raw_identity("IM1")
+    assert "请转诊 é" in dict(facts(pydicom.dcmread(paths[0])))["Comment"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("stated", ["", "ISO_IR 100", "ISO_IR 192", "no such"])
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+def test_a_misstated_encoding_changes_no_byte(results, model, stated, encoding):
+    name, patient = "王^小明".encode(encoding), "儿科7".encode(encoding)
+    scanner_file("IM1", SpecificCharacterSet=stated, PatientName=name, PatientID=patient)
+    for path in write_dicom(results["confident"], model.manifest, "out", ["IM1"]):
+        assert raw_identity(path) == [name, patient]
+        assert (pydicom.dcmread(path).PatientName == "王^小明") == (encoding == "utf-8")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"PatientSex": "U"},
+        {"PatientSex": "Male", "PatientAge": "3 weeks", "StudyID": "x" * 40, "StudyDate": "yesterday"},
+        {"SeriesInstanceUID": ""},
+        {"StudyInstanceUID": "", "ReferringPhysicianName": "a^b^c^d^e^f^g"},
+        {"StudyInstanceUID": "1.02.x", "SOPClassUID": "1.2.3.4"},
+    ],
+)
+def test_an_odd_value_costs_neither_the_report_nor_its_patient(results, model, odd):
+    scanner_file("IM1", PatientWeight="4.25", **odd)
+    Path("IM1").write_bytes(Path("IM1").read_bytes().replace(b"4.25", b"4 kg", 1))
+    report, capture = map(pydicom.dcmread, write_dicom(results["confident"], model.manifest, "out", ["IM1"]))
+    for written in (report, capture):
+        assert (written.PatientName, written.PatientID) == ("王^小明", "007")
+        assert written.PatientSex == ("M" if odd.get("PatientSex") == "Male" else "")
+        assert written.StudyInstanceUID == report.StudyInstanceUID != ""
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+@pytest.mark.parametrize("turn", [1, 2])
+def test_a_failure_to_write_leaves_nothing(results, model, monkeypatch, step, turn):
+    real, calls = getattr(os, step), itertools.count(1)
+
+    def failing(*arguments):
+        if next(calls) == turn:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(*arguments)
+
+    monkeypatch.setattr(os, step, failing)
+    with pytest.raises(Error, match=r"^Cannot write DICOM to out: No space left[^\n]*$"):
+        write_dicom(results["confident"], model.manifest, "out")
+    assert not list(Path("out").iterdir())
+
+
+def test_what_is_no_image_is_skipped_in_a_folder(results, model):
+    Path("exams/007").mkdir(parents=True)
+    kept = [Path("exams/007", view) for view in sorted(model.manifest.views)]
+    for path in kept:
+        scanner_file(path)
+    report, _ = write_dicom(results["confident"], model.manifest, "exams/007", kept)
+    Path("exams/loose").write_bytes(report.read_bytes())
+    Path("exams/007/letter").write_bytes(b"%PDF-1.7")
+    whole = kept[0].read_bytes()
+    for length in range(0, whole.index(b"\xe0\x7f\x10\x00"), 7):  # an image that is cut short is no report
+        kept[0].write_bytes(whole[:length])
+        (patient,) = folder_patients(Path("exams"), model.manifest, {"gallbladder": "full"})
+        assert [shot.image for shot in patient.shots] == kept
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("first", "second", "differing"),
+    [
+        ({}, {"PatientID": "008"}, "ids"),
+        ({"PatientID": ""}, {"PatientID": "", "PatientName": "李^四"}, "names"),
+        ({"PatientBirthDate": "20260101"}, {"PatientBirthDate": "20260102"}, "birth dates"),
+        ({"PatientSex": "F"}, {"PatientSex": "M"}, "sexes"),
+        ({}, {"PatientID": " 007 \0", "SpecificCharacterSet": "ISO_IR 192", "PatientName": "Wang^X=王^小明"}, None),
+        ({"PatientName": "DOE^JO^^"}, {"PatientID": "", "PatientName": "Doe Jo"}, None),
+        ({"PatientBirthDate": "00000000"}, {"PatientBirthDate": "20260102", "PatientName": ""}, None),
+    ],
+)
+def test_who_counts_as_one_patient(scans, first, second, differing):
+    scanner_file("a", **first), scanner_file("b", **second)
+    named = [("one", "a"), ("a photo", "dark.png"), ("an array", np.zeros((9, 9))), ("two", Path("b").read_bytes())]
+    with pytest.raises(InputError, match=f"one .* two .* patient {differing}") if differing else nullcontext():
+        check_one_patient(named)

@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sonoedge.errors import InputError
 from sonoedge.manifest import Manifest
 from sonoedge.patient import Patient, Shot
 from sonoedge.preprocess import Roi
+from sonoedge.study import is_no_scan
 from sonoedge.user_files import folded
 
 # Scans are told by content, and a DICOM file may end in anything. So it is the rest that is listed.
 NO_SCAN = re.compile(
-    r"\..*|__macosx|dicomdir|thumbs\.db|.*\.(csv|tsv|txt|md|json|xml|ini|log|toml|html?|pdf|docx?|xlsx?|aae|sono)",
+    r"\..*|__macosx|dicomdir|thumbs\.db|lockfile|version|readme"
+    r"|.*\.(csv|tsv|txt|md|json|xml|ini|log|toml|html?|css|js|pdf|rtf|od[ts]|docx?|xlsx?|pptx?|hl7|aae|xmp|sono"
+    r"|inf|exe|dll|lnk|url|wav|mp3|m4a)",
     re.IGNORECASE,
 )
+DOCUMENT_STARTS = (b"%PDF-", b"{\\rtf", b"<?xml", b"MSH|")
 
 
 def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] | None = None) -> list[Patient]:
@@ -65,4 +70,13 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 def _contents(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not NO_SCAN.fullmatch(path.name))
+    return sorted(path for path in folder.iterdir() if not (NO_SCAN.fullmatch(path.name) or _is_document(path)))
+
+
+def _is_document(path: Path) -> bool:
+    """By its content, since an archive's export gives a report the same kind of name as an image."""
+    with suppress(OSError):  # a file that cannot be read is kept, so that its patient gets the error
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(5).startswith(DOCUMENT_STARTS) or is_no_scan(path)
+    return False

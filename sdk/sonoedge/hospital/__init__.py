@@ -1,19 +1,26 @@
 """A result as DICOM: a structured report, and a secondary capture with the heatmap."""
 
+import io
 import os
-import warnings
+import unicodedata
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from sonoedge.errors import InputError, needs_extra
+from sonoedge.errors import Error, InputError, needs_extra
 from sonoedge.files import write_whole
+from sonoedge.inputs.quiet import quietly
 from sonoedge.manifest import Manifest
 from sonoedge.result import Result
 from sonoedge.study import read_headers
 
 with needs_extra("dicom"):
+    from pydicom import Dataset
+
     from sonoedge.hospital.capture import make_capture
+    from sonoedge.hospital.identity import file_under
     from sonoedge.hospital.report import make_report
+    from sonoedge.inputs.dicom.header import is_image, text, values
 
 IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
 MAX_ID_LENGTH = 64
@@ -26,19 +33,65 @@ def write_dicom(
     inputs: Iterable[str | os.PathLike[str]] = (),
     patient_id: str = "",
 ) -> tuple[Path, Path]:
-    """Write the report and the capture under new names, and return their paths.
+    """Write the report and the capture under new names, and return their paths. On an `Error`, neither is left.
 
-    They join the patient and study of the first DICOM file among `inputs`. With none, they start a study.
+    They join the patient and study of the DICOM files among `inputs`. With none, they start a study.
     """
-    sources = [header for header in read_headers(map(Path, inputs)) if all(map(header.get, IDENTIFIERS))]
-    if not sources and (len(patient_id.encode()) > MAX_ID_LENGTH or "\\" in patient_id or not patient_id.isprintable()):
-        raise InputError(f"DICOM cannot hold the id {patient_id!r:.80}. Use up to 64 bytes, with no backslash.")
-    with warnings.catch_warnings(action="ignore"):  # about the scanner's own values, and they quote the patient's name
-        capture = make_capture(result, manifest, sources, patient_id)
-        report = make_report(result, manifest, capture, sources)
-    paths = []
-    for kind, dataset in {"report": report, "heatmap": capture}.items():
-        paths.append(Path(folder) / f"{capture.SOPInstanceUID}-{kind}.dcm")
-        with write_whole(paths[-1]) as file:
-            dataset.save_as(file)
-    return paths[0], paths[1]
+    headers = read_headers(inputs)
+    if not headers and not _fits(patient_id):
+        raise InputError(f"DICOM cannot hold the id {patient_id!r:.80}. Use up to 64 characters, with no backslash.")
+    try:
+        with quietly():
+            files = _encoded(result, manifest, headers, "" if headers else patient_id)
+        report, heatmap = _write_all({Path(folder) / name: data for name, data in files.items()})
+    except Exception as error:  # pydicom and highdicom have no class of their own
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
+        raise Error(f"Cannot write DICOM to {folder}: {cause:.160}. Nothing was written there.") from error
+    return report, heatmap
+
+
+def _fits(patient_id: str) -> bool:
+    unwritable = any(letter == "\\" or unicodedata.category(letter) in ("Cc", "Cs") for letter in patient_id)
+    return len(patient_id) <= MAX_ID_LENGTH and not unwritable
+
+
+def _encoded(result: Result, manifest: Manifest, headers: list[Dataset], patient_id: str) -> dict[str, bytes]:
+    """Both are made with no patient, as highdicom refuses many values that scanners write."""
+    owner = max(headers, key=lambda header: bool(text(header.group_dataset(0x0010), "PatientID")), default=None)
+    study = "" if owner is None else text(owner, "StudyInstanceUID")
+    sources = [
+        _identifiers(header)
+        for header in headers
+        if is_image(header) and all(len(values(header, key)) == 1 and text(header, key) for key in IDENTIFIERS)
+    ]
+    capture = make_capture(result, manifest, sources, study, patient_id)
+    files = {}
+    for kind, dataset in {"report": make_report(result, manifest, capture, sources), "heatmap": capture}.items():
+        if owner is not None:
+            file_under(dataset, owner)
+        dataset.save_as(file := io.BytesIO())
+        files[f"{capture.SOPInstanceUID}-{kind}.dcm"] = file.getvalue()
+    return files
+
+
+def _identifiers(header: Dataset) -> Dataset:
+    source = Dataset()
+    for keyword in IDENTIFIERS:
+        setattr(source, keyword, text(header, keyword))
+    return source
+
+
+def _write_all(files: dict[Path, bytes]) -> list[Path]:
+    """No file gets its name before all are written."""
+    try:
+        with ExitStack() as drafts:
+            for path, data in files.items():
+                file = drafts.enter_context(write_whole(path))
+                file.write(data)
+                file.flush()
+    except BaseException:
+        for path in files:
+            with suppress(OSError):
+                path.unlink()
+        raise
+    return list(files)

@@ -9,9 +9,10 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from sonoedge import wording
-from sonoedge.hospital.capture import MAKER, SERIES_NUMBER, for_the_record
+from sonoedge.hospital.capture import SERIES_NUMBER, for_the_record
 from sonoedge.manifest import Manifest
 from sonoedge.result import Result
+from sonoedge.study import MAKER
 
 SCHEME = "99SONOEDGE"  # DICOM keeps names that start with 99 for private codes
 MAX_MEANING = 64
@@ -19,7 +20,7 @@ ULTRASOUND = Code("16310003", "SCT", "Diagnostic ultrasonography")
 EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 
 
-def make_report(result: Result, manifest: Manifest, capture: Dataset, sources: Sequence[Dataset]) -> Dataset:
+def make_report(result: Result, manifest: Manifest, capture: Dataset, sources: Sequence[Dataset]) -> sr.ComprehensiveSR:
     result = for_the_record(result)
     device = sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=[MAKER]), name=MAKER)
     group = sr.MeasurementsAndQualitativeEvaluations(
