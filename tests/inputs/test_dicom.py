@@ -152,6 +152,7 @@ SHOWN_AS_GREY = {
     "jpeg-ls": lambda: compressed(dicom(DEEP * 16, bits=12), uid.JPEGLSLossless),
     "jpeg 2000": lambda: dicom(DEEP, syntax=uid.JPEG2000Lossless, PixelData=jpegs([DEEP * 4], "JPEG2000", no_jp2=True)),
     "a wrong syntax": lambda: dicom(GREY).replace(b"1.2.840.10008.1.2.1\0", b"1.2.840.10008.1.2\0\0\0"),
+    "jpeg with a length": lambda: dicom(GREY, PixelData=jpegs([GREY])),
     "no preamble": lambda: dicom(GREY)[132:],
     "bytes after the pixels": lambda: dicom(GREY) + b"\1\2\3",
     "little said": lambda: dicom(GREY, None, BitsStored=None, PixelRepresentation=None, SamplesPerPixel=None),

@@ -146,6 +146,10 @@ def test_what_a_deep_file_says_of_its_levels():
     assert np.array_equal(
         pixels(encoded(Image.fromarray(dark.astype(np.uint16)), "TIFF", tiffinfo={281: 1023})), dark // 4
     )
+
+
+@pytest.mark.skipif(Image.__version__.startswith("8."), reason="Pillow 8 cannot open such a file")
+def test_a_deep_tiff_whose_white_is_zero():
     plain = encoded(Image.fromarray(GREY.astype(np.uint16) * 257), "TIFF")
     white_is_zero = plain.replace(struct.pack("<HHII", 262, 3, 1, 1), struct.pack("<HHII", 262, 3, 1, 0))
     assert np.array_equal(pixels(white_is_zero), ~GREY)

@@ -55,9 +55,9 @@ class PixelData:
         self.bits_stored = stored if 0 < stored <= self.bits_allocated else self.bits_allocated
         self.is_signed = number(header, "PixelRepresentation") == 1 and self.samples == 1
 
-        self.is_native = length != UNDEFINED_LENGTH
+        self.is_native = length != UNDEFINED_LENGTH and self.file.read(4) != ITEM
         self.is_video = not self.is_native and self.syntax in uid.MPEGTransferSyntaxes
-        self.fragments = [] if self.is_native else self._fragments()
+        self.fragments = [] if self.is_native else self._fragments(self.start + length)
         self.count = self._count_native(length) if self.is_native else len(self.fragments)
         if self.count > 1:
             times = numbers(header, "FrameTimeVector")[: self.count] or [number(header, "FrameTime")] * self.count
@@ -130,11 +130,12 @@ class PixelData:
             raise cut_short(self.name)
         return stated
 
-    def _fragments(self) -> list[list[Span]]:
+    def _fragments(self, end: int) -> list[list[Span]]:
         """Those of each frame. They are told by how they start, as offset tables and frame counts are often wrong."""
         frames: list[list[Span]] = []
+        self.file.seek(self.start)
         self.file.seek(int.from_bytes(self.file.read(8)[4:], "little"), io.SEEK_CUR)  # the offset table
-        while (head := self.file.read(8))[:4] == ITEM:
+        while (position := self.file.tell()) < end and (head := self.file.read(8))[:4] == ITEM:
             offset, length = self.file.tell(), int.from_bytes(head[4:], "little")
             starts = self.file.read(8).startswith((jpeg.START, *JPEG_2000_STARTS)) and not self.is_video
             if length and (starts or not frames or self.syntax == uid.RLELossless):
@@ -143,7 +144,7 @@ class PixelData:
             if length:
                 frames[-1].append((offset, length))
             self.file.seek(offset + length)
-        if head[:4] != DELIMITER or not frames:
+        if not frames or not (head[:4] == DELIMITER or position == end <= size_of(self.file)):
             raise cut_short(self.name)
         return frames
 
