@@ -1,101 +1,86 @@
-"""Fitting the temperatures, offsets and thresholds, on patients that no member trained on."""
+"""Fitting the temperature, offsets and thresholds, on patients that no member trained on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
+from itertools import compress, groupby
 
 import numpy as np
 from scipy import optimize, stats
 
-from sonoedge.arrays import Flags, Floats, Ints
-from sonoedge.decision import SMALLEST_PROBABILITY, Decision, calibrate, decide_for, softmax
+from sonoedge.arrays import Floats, Ints
+from sonoedge.decision import SMALLEST_PROBABILITY, Decision, Evidence, calibrate, decide, softmax
 from sonoedge.manifest import Calibration, Manifest
+from sonoedge_export.clearance import fit_clearance
 from sonoedge_export.errors import CasesError
-from sonoedge_export.regions import Regions
+from sonoedge_export.scores import Scores
+from sonoedge_export.splits import deal
 from sonoedge_export.thresholds import max_uncertainty
+from sonoedge_export.trials import Trials
 
 TEMPERATURE_RANGE = (0.05, 20.0)
 # Priors on log temperature and offset, which keep a fit on a handful of patients near "no change".
 PRIOR_SPREAD = 1.0
-# Runtimes round differently; none of them may clear the patient who set the threshold.
-CLEARANCE_MARGIN = 0.95
 INVERTED_BELOW_P = 1e-4
-
-
-@dataclass(frozen=True)
-class Clearance:
-    """What the calibration positives can promise about confident negatives."""
-
-    positives: int
-    target: float
-
-    @property
-    def rank(self) -> int:
-        return math.floor((self.positives + 1) * _miss_rate(self.target))
-
-    @property
-    def missing(self) -> int:
-        return max(positives_needed(self.target) - self.positives, 0)
-
-    @property
-    def lower_bound(self) -> float:
-        """With 95% confidence, at least this share of such positives is never a confident negative."""
-        return 1 - float(stats.beta.ppf(0.95, self.rank, self.positives + 1 - self.rank)) if self.rank else 1.0
-
-
-def positives_needed(target: float) -> int:
-    return math.ceil(1 / _miss_rate(target)) - 1
+CROSS_FITTING_FOLDS = 10  # many, so that each fit has nearly all the positives
 
 
 @dataclass(frozen=True)
 class Sample:
     """The patients that one calibration is fitted on."""
 
-    logits: Floats  # [image, member, class]
-    labels: Ints
-    exams: Sequence[list[int]]  # each patient's rows
-    from_clip: Flags
+    exams: Sequence[Evidence]
+    truth: Ints
+    located: Sequence[Evidence] = ()  # the positives, with the organ locator's boxes
+    photos: Sequence[Sequence[Evidence]] = ()  # for each positive, each picture: a run for each box drawn on it
 
     @staticmethod
-    def of(regions: Regions, logits: Floats, chosen: Flags) -> "Sample":
-        part = regions.take(np.flatnonzero(chosen))
-        return Sample(logits[chosen], part.labels, part.exams, part.from_clip)
-
-    @cached_property
-    def truth(self) -> Ints:
-        return self.labels[[rows[0] for rows in self.exams]]
+    def of(trials: Trials, image_only: bool) -> "Sample":
+        part = trials.where(lambda regions: regions.image_only == image_only)
+        given, located, photos = part.given, part.located, part.photos
+        return Sample(
+            [given.evidence(rows) for rows in given.regions.exams],
+            given.regions.exam_labels,
+            [located.evidence(rows) for rows in located.regions.exams] if located else (),
+            [_by_picture(photos, rows) for rows in photos.regions.exams] if photos else (),
+        )
 
     @cached_property
     def shares(self) -> Floats:
         """Of the patients, by class."""
-        return np.bincount(self.truth, minlength=self.logits.shape[2]) / len(self.truth)
-
-    @cached_property
-    def by_image(self) -> Floats:
-        pooled: Floats = softmax(self.logits).mean(1)
-        return pooled
+        return np.bincount(self.truth, minlength=self.by_patient.shape[1]) / len(self.truth)
 
     @cached_property
     def by_patient(self) -> Floats:
-        return np.stack([self.by_image[rows].mean(0) for rows in self.exams])
+        return np.stack([softmax(exam.logits).mean((0, 1)) for exam in self.exams])
 
     def decisions(self, manifest: Manifest, calibration: Calibration) -> list[Decision]:
-        trial = replace(manifest, calibration=calibration)
-        return [decide_for(trial, self.logits[rows], False, bool(self.from_clip[rows].any())) for rows in self.exams]
+        trial = replace(manifest, calibration=calibration, image_only=None)
+        return [decide(trial, exam) for exam in self.exams]
 
 
-def calibrated(manifest: Manifest, regions: Regions, logits: Floats) -> Manifest:
-    """Where the clinical values are optional, `regions` has its rows both ways, and each way gets its own numbers."""
+def _by_picture(scores: Scores, rows: Sequence[int]) -> list[Evidence]:
+    return [scores.evidence(list(boxes)) for _, boxes in groupby(rows, scores.regions.cases.__getitem__)]
 
-    def fit(chosen: Flags) -> Calibration:
-        return fit_calibration(manifest, Sample.of(regions, logits, chosen))
 
-    if regions.image_only.all():
+def calibrated(manifest: Manifest, trials: Trials) -> Manifest:
+    """Where the clinical values are optional, `trials` has its rows both ways, and each way gets its own numbers."""
+    if trials.given.regions.image_only.all():
         raise CasesError("No calibration patient has all the clinical values. Add patients who do.")
-    image_only = fit(regions.image_only) if manifest.image_only else None
-    return replace(manifest, calibration=fit(~regions.image_only), image_only=image_only)
+    image_only = fit_calibration(manifest, Sample.of(trials, True)) if manifest.image_only else None
+    return replace(manifest, calibration=fit_calibration(manifest, Sample.of(trials, False)), image_only=image_only)
+
+
+def cross_fitted(manifest: Manifest, trials: Trials, seed: int) -> dict[str, Manifest]:
+    """For each patient, a manifest whose numbers were fitted without them."""
+    folds = deal(trials.given.regions.cases, CROSS_FITTING_FOLDS, seed)
+    fitted = {
+        fold: calibrated(manifest, trials.without({patient for patient in folds if folds[patient] == fold}))
+        for fold in set(folds.values())
+    }
+    return defaultdict(lambda: manifest, {patient: fitted[fold] for patient, fold in folds.items()})
 
 
 def fit_calibration(manifest: Manifest, sample: Sample) -> Calibration:
@@ -105,12 +90,15 @@ def fit_calibration(manifest: Manifest, sample: Sample) -> Calibration:
 
 
 def neutral(classes: int) -> Calibration:
-    return Calibration(1.0, 1.0, [0.0] * classes, max_uncertainty=1.0, clear_below=1.0)
+    return Calibration(1.0, [0.0] * classes, max_uncertainty=1.0, clear_below=1.0)
 
 
 def check_usable(sample: Sample, classes: Sequence[str]) -> None:
     if absent := [name for index, name in enumerate(classes) if index not in sample.truth]:
-        raise CasesError(f"No calibration patient is labelled {absent[0]!r}. Add patients of every class.")
+        raise CasesError(
+            f"No calibration patient who is labelled {absent[0]!r} has a usable image. Add patients of every class, "
+            "and check that their boxes hold the organ."
+        )
     for index, name in enumerate(classes):
         scores, own = sample.by_patient[:, index], sample.truth == index
         if stats.mannwhitneyu(scores[own], scores[~own], alternative="less").pvalue < INVERTED_BELOW_P:
@@ -121,61 +109,49 @@ def check_usable(sample: Sample, classes: Sequence[str]) -> None:
 
 
 def fit_scaling(sample: Sample, start: Calibration) -> Calibration:
-    """Temperatures and offsets, which stay near those of `start` until the patients say otherwise."""
-    share = np.empty(len(sample.labels))
-    for rows in sample.exams:
-        share[rows] = 1 / len(rows)  # each patient counts once
-    groups = [(sample.by_image, sample.labels, share)]
+    """The temperature and offsets, which stay near those of `start` until the patients say otherwise.
 
-    several = np.array([len(rows) > 1 for rows in sample.exams])
-    truth = sample.truth[several]
-    if len(set(truth)) == len(start.offsets):
-        # Back to the whole set's prevalence, or the number of images would hint at the label.
-        groups.append((sample.by_patient[several], truth, (sample.shares * len(truth) / np.bincount(truth))[truth]))
-    before = np.array([start.temperature_single, start.temperature_several])
+    They serve any number of images, so each patient counts half by their mean and half by their images one by one.
+    """
+    counts = np.array([len(exam.logits) for exam in sample.exams])
+    pooled = np.concatenate([sample.by_patient, *(softmax(exam.logits).mean(1) for exam in sample.exams)])
+    labels = np.append(sample.truth, sample.truth.repeat(counts))
+    weights = np.append(np.ones(len(counts)), (1 / counts).repeat(counts)) / 2
 
-    def unpack(changes: Floats) -> tuple[list[float], list[float]]:
-        temperatures = np.clip(before * np.exp(changes[: len(groups)]), *TEMPERATURE_RANGE)
-        offsets = changes[len(groups) :] + start.offsets
-        return temperatures.tolist(), (offsets - offsets.mean()).tolist()
+    def changed(changes: Floats) -> tuple[float, list[float]]:
+        temperature = np.clip(start.temperature_single * np.exp(changes[0]), *TEMPERATURE_RANGE)
+        offsets = changes[1:] + start.offsets
+        return float(temperature), (offsets - offsets.mean()).tolist()
 
     def loss(changes: Floats) -> float:
-        temperatures, offsets = unpack(changes)
-        total = np.square(changes / PRIOR_SPREAD).sum() / 2
-        for temperature, (probabilities, answers, weight) in zip(temperatures, groups, strict=False):
-            given = calibrate(probabilities, temperature, offsets)[np.arange(len(answers)), answers]
-            total -= weight @ np.log(given + SMALLEST_PROBABILITY)
-        return float(total)
+        given = calibrate(pooled, *changed(changes))[np.arange(len(labels)), labels]
+        return float(np.square(changes / PRIOR_SPREAD).sum() / 2 - weights @ np.log(given + SMALLEST_PROBABILITY))
 
-    bounds = [*np.log(TEMPERATURE_RANGE / before[: len(groups), None]), *[(None, None)] * len(start.offsets)]
-    (single, pooled), offsets = unpack(optimize.minimize(loss, np.zeros(len(bounds)), bounds=bounds).x)
-    return Calibration(single, pooled, offsets, max_uncertainty=1.0, clear_below=1.0)
+    bounds = [np.log(np.divide(TEMPERATURE_RANGE, start.temperature_single)), *[(None, None)] * len(start.offsets)]
+    best = optimize.minimize(loss, np.zeros(len(bounds)), bounds=bounds).x
+    return Calibration(*changed(best), max_uncertainty=1.0, clear_below=1.0)
 
 
 def fit_thresholds(manifest: Manifest, sample: Sample, scaled: Calibration, weights: Floats) -> Calibration:
     """`weights` says how much each patient counts towards the entropy threshold."""
     if (positive := manifest.positive_index) is not None:
-        risks = np.array([decision.probabilities[positive] for decision in sample.decisions(manifest, scaled)])
-        risks = np.sort(risks[sample.truth == positive])
-        rank = Clearance(len(risks), manifest.targets.sensitivity).rank
-        scaled = replace(scaled, clear_below=float(risks[rank - 1]) * CLEARANCE_MARGIN if rank else 0.0)
+        boxed = any(view.region == "box" for view in manifest.views.values())
+        scaled = replace(scaled, box_moves=boxed and bool(sample.exams[0].moved))
+        ill = list(compress(sample.exams, sample.truth == positive))
+        scaled = fit_clearance(scaled, positive, manifest.targets.sensitivity, ill, sample.located, sample.photos)
 
-    trial, decisions = replace(manifest, calibration=scaled), sample.decisions(manifest, scaled)
-    spans = [_span(trial, sample.logits[rows], each) for rows, each in zip(sample.exams, decisions, strict=True)]
+    trial, decisions = replace(manifest, calibration=scaled, image_only=None), sample.decisions(manifest, scaled)
+    spans = [_span(trial, exam, each) for exam, each in zip(sample.exams, decisions, strict=True)]
     right = sample.truth == [decision.top for decision in decisions]
     return replace(scaled, max_uncertainty=max_uncertainty(np.array(spans), right, weights, manifest.targets))
 
 
-def _span(manifest: Manifest, logits: Floats, loosest: Decision) -> tuple[float, float]:
+def _span(manifest: Manifest, exam: Evidence, loosest: Decision) -> tuple[float, float]:
     """The entropy thresholds under which a patient is confident, given their decision under the loosest.
 
     Too loose a threshold also withholds a negative, by making one of its images a confident positive.
     """
     if loosest.doubts != ("positive_image",):
         return loosest.uncertainty, 0.0 if loosest.doubts else math.inf
-    alone = (decide_for(manifest, image[None]) for image in logits)
+    alone = (decide(manifest, exam.of_run(run)) for run in range(len(exam.logits)))
     return loosest.uncertainty, min(each.uncertainty for each in alone if each.top == manifest.positive_index)
-
-
-def _miss_rate(target: float) -> Fraction:
-    return 1 - Fraction(str(target))  # exact: in floats, 10 * (1 - 0.9) rounds down to 0

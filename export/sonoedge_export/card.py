@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sonoedge.clinical import describe
-from sonoedge_export.calibration import Clearance
+from sonoedge_export.clearance import Clearance
 from sonoedge_export.evaluation.measure import Evaluation
 from sonoedge_export.evaluation.tables import tables
 from sonoedge_export.gate import Distillation, Verdict

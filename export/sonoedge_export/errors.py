@@ -11,3 +11,7 @@ class RecipeError(Error):
 
 class GateError(Error):
     """A saved graph does not decide as the PyTorch ensemble does."""
+
+
+class NothingUsableError(CasesError):
+    """The SDK refuses every one of some cases."""

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from sonoedge.arrays import Ints
 from sonoedge.bundle import Bundle
-from sonoedge_export.calibration import Clearance
+from sonoedge_export.calibration import Sample, calibrated, cross_fitted
 from sonoedge_export.card import write_card
 from sonoedge_export.cases import Case, cases_of
+from sonoedge_export.clearance import Clearance
 from sonoedge_export.compress.distil import distil
 from sonoedge_export.console import results, say
 from sonoedge_export.errors import GateError, RecipeError
@@ -19,13 +21,13 @@ from sonoedge_export.gate import Distillation, Gate
 from sonoedge_export.intake import Intake
 from sonoedge_export.known_answers import known_inputs, record_answers
 from sonoedge_export.networks.ensemble import load_ensemble
-from sonoedge_export.organ.clearance import safe_with_locators
 from sonoedge_export.organ.shipping import save_locators
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.regions import Regions, load_regions
 from sonoedge_export.repair import save_through_gate
 from sonoedge_export.runs import check_unseen
 from sonoedge_export.splits import assign_roles
+from sonoedge_export.trials import run_trials
 from sonoedge_export.wrong_input import fit_check
 
 RANGE_IMAGES, CHECK_IMAGES = 200, 2000
@@ -45,7 +47,6 @@ def export_bundle(
     intake = locators.added_to(intake)
     calibration = load_regions(roles.calibration, intake)
     learnt = sample(roles.learning, recipe, intake) if roles.learning else None
-    clearance = _clearance(calibration, recipe)
 
     gate, distillation = Gate(ensemble, calibration.both_ways(), recipe), None
     if compact:
@@ -61,10 +62,16 @@ def export_bundle(
 
     first, views = verdict.files[0], {name: reader.view for name, reader in intake.readers.items()}
     manifest = replace(verdict.manifest, views=views, graphs=record_answers(verdict, gate.ensemble, known))
-    manifest = safe_with_locators(manifest, first.runner, intake, roles.calibration)
-    split, measured = ("test", roles.test) if roles.test else ("calibration", roles.calibration)
-    evaluation = evaluate(manifest, first.name, first.runner, intake, measured, split, photos=True)
-    card = write_card(recipe, evaluation, verdict, len(calibration.exams), clearance, distillation)
+    # Only now is there a graph to choose frames, move boxes and read photos with, as the device will.
+    intake, cross_fit = intake.vetted_by(first.runner, manifest), recipe.decision.fit_on_test
+    fitting = [*roles.calibration, *roles.test] if cross_fit else roles.calibration
+    trials = run_trials(manifest, first.runner, intake, fitting)
+    manifest = calibrated(manifest, trials)
+    rules = cross_fitted(manifest, trials, recipe.training.seed) if cross_fit else None
+    split, measured = ("test", roles.test) if roles.test and not cross_fit else ("calibration", fitting)
+    evaluation = evaluate(manifest, first.name, first.runner, intake, measured, split, photos=True, rules=rules)
+    patients = Sample.of(trials, image_only=False).truth
+    card = write_card(recipe, evaluation, verdict, len(patients), _clearance(patients, recipe), distillation)
     return Bundle(
         manifest, {file.name: file.saved for file in verdict.files}, known, card + locators.card, locators.files
     )
@@ -110,11 +117,11 @@ def sample(cases: Sequence[Case], recipe: Recipe, intake: Intake | None = None) 
     return regions.take(random.permutation(len(regions.cases)))
 
 
-def _clearance(calibration: Regions, recipe: Recipe) -> Clearance | None:
+def _clearance(labels: Ints, recipe: Recipe) -> Clearance | None:
+    """`labels` are those of the calibration patients."""
     if recipe.positive is None:
         return None
-    with_values = calibration.take(np.flatnonzero(~calibration.image_only))
-    positives = int((with_values.exam_labels == recipe.positive_index).sum())
+    positives = int((labels == recipe.positive_index).sum())
     clearance = Clearance(positives, recipe.decision.sensitivity)
     if clearance.missing:
         say(

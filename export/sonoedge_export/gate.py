@@ -21,7 +21,9 @@ from sonoedge_export.evaluation.metrics import auc, calibration_error
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.regions import Regions
+from sonoedge_export.scores import Scores
 from sonoedge_export.tables import Table
+from sonoedge_export.trials import Trials
 
 TIMED_RUNS = 9
 SIDE_IMAGES = 24
@@ -109,7 +111,9 @@ class Gate:
         if not np.isfinite(self.reference).all():
             raise GateError("The PyTorch ensemble itself gives NaN or infinity. Check its weights, mean and std.")
         # Now, so that cases which cannot calibrate are refused before the slow steps.
-        self.manifest = calibrated(recipe.manifest_for(self.reference.shape[1]), regions, self.reference)
+        self.manifest = calibrated(
+            recipe.manifest_for(self.reference.shape[1]), Trials(Scores(regions, self.reference))
+        )
         self.ensemble = ensemble
 
     def auc(self, rows: Flags | slice = EVERY_ROW) -> float:
@@ -125,14 +129,14 @@ class Gate:
         logits = np.nan_to_num(logits, posinf=0, neginf=0)
         # A graph that fails anyway may be too wrong to calibrate.
         sound = finite and self._drift(logits) <= self.recipe.gate.drift
-        manifest = manifest or (calibrated(self.manifest, regions, logits) if sound else self.manifest)
+        manifest = manifest or (calibrated(self.manifest, Trials(Scores(regions, logits))) if sound else self.manifest)
         fidelity = self.compare(logits, manifest)
         failures = (self._failures(fidelity) or self._side_failures(runner)) if finite else ["it gives NaN or infinity"]
         taken = None if formats.is_emulated(name) else self._time(runner)
         return Checked(name, saved, runner, taken, fidelity, failures), manifest
 
     def compare(self, logits: Floats, manifest: Manifest) -> Fidelity:
-        wanted, given = (by_image(each, self.regions, manifest) for each in (self.reference, logits))
+        wanted, given = (by_image(Scores(self.regions, each), manifest) for each in (self.reference, logits))
         return Fidelity(
             drift=self._drift(logits),
             outcomes_changed=float((given.outcomes != wanted.outcomes).mean()),
@@ -164,7 +168,10 @@ class Gate:
                 alike = ours @ theirs >= MIN_HEATMAP_CORRELATION * np.linalg.norm(ours) * np.linalg.norm(theirs)
                 if not alike or ours.any() != theirs.any():  # a blank map correlates with any other
                     failures.append("its heatmap is not PyTorch's")
-            elif name.startswith(WRONG_INPUT) and ((given > 0) != (reference > 0)).mean() > MAX_CHECKS_CHANGED:
+            elif (
+                name.startswith(WRONG_INPUT)
+                and ((given > 0).any(1) != (reference > 0).any(1)).mean() > MAX_CHECKS_CHANGED
+            ):
                 failures.append("its wrong-input check is not PyTorch's")
         return failures
 

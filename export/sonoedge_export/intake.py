@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 from PIL import Image
 
 from sonoedge.arrays import Floats
+from sonoedge.backends import Runner
 from sonoedge.clinical import encode
 from sonoedge.entries import blaming, clinical_values
-from sonoedge.inputs.exam import Marked
+from sonoedge.inputs.exam import Marked, StoredCrop
 from sonoedge.inputs.still import read_still
-from sonoedge.manifest import Clinical
+from sonoedge.manifest import Clinical, Manifest
 from sonoedge.model import Model
 from sonoedge.preprocess import Box, Roi
-from sonoedge.reader import Reader
+from sonoedge.reader import Reader, vet_with
 from sonoedge.region import Region
 from sonoedge_export.cases import Case
 from sonoedge_export.recipe import Recipe
@@ -36,6 +37,11 @@ class Intake:
     def of_model(model: Model) -> "Intake":
         return Intake(model.readers, model.manifest.clinical, model.manifest.clinical_optional)
 
+    def vetted_by(self, run: Runner, manifest: Manifest) -> "Intake":
+        """Its readers then choose a clip's frames as the device will."""
+        readers = {name: replace(each, vet=vet_with(run, manifest, name)) for name, each in self.readers.items()}
+        return replace(self, readers=readers)
+
     def roi(self, case: Case) -> Roi | None:
         """Its own box, or else its mask's. With neither, the view's rule applies; with no rule, it is the crop."""
         view = self.readers[case.view].view
@@ -50,9 +56,9 @@ class Intake:
             found = read(marked)
             if not cut:
                 return found
-            recut = (read(marked._replace(still=cut(*self.in_context(case, each)), roi="full")) for each in found)
-            pairs = zip(found, recut, strict=True)
-            return [replace(new, frame=old.frame, faults=old.faults or new.faults) for old, (new,) in pairs]
+            crops = (StoredCrop(cut(*self.in_context(case, each)), each.source, each.frame) for each in found)
+            pairs = zip(found, (read(marked._replace(still=each)) for each in crops), strict=True)
+            return [replace(new, faults=old.faults or new.faults) for old, (new,) in pairs]
 
     def in_context(self, case: Case, region: Region | None = None) -> tuple[Image.Image, Box]:
         """A region's box in its whole image, by default the case's first. Of a photo or a clip, the region alone."""

@@ -11,10 +11,11 @@ from numpy.random import Generator
 from PIL import Image
 
 from sonoedge.arrays import Pixels
+from sonoedge.cutter import Cutter
 from sonoedge.inputs.exam import Marked
 from sonoedge.manifest import View
 from sonoedge.preprocess import Box
-from sonoedge.region import Region, extract
+from sonoedge.region import Region, cut, decode, extract, find_screen
 from sonoedge_export.cases import Case
 from sonoedge_export.console import say, track
 from sonoedge_export.intake import Intake
@@ -28,12 +29,20 @@ from sonoedge_export.simulate.vendor import make_screen
 # coarser, which makes them harder and four times as quick.
 MEASURING_SCALE, TRAINING_SCALE, PHOTO_SIDES = 22, 11, (480, 1600)
 BOX_SLIP = 0.04  # of its size: how far each side of a hand-drawn box strays
-FOR_MEASURING, FOR_TRAINING = 0, 1  # seeds, so that no photo serves both
+FOR_MEASURING, FOR_TRAINING, FOR_THRESHOLDS = 0, 1, 2  # seeds, so that no photo serves two
+REDRAWS = 10  # boxes on one photo, by someone who tries until there is an answer
+REDRAWN_SHIFT, REDRAWN_SIZE = 0.05, 0.1  # standard deviations, in shares of the box
 
 
 def photographed(cases: Sequence[Case], intake: Intake) -> Regions:
     """One ordinary photo of each case, the same in every run."""
     jobs = (delayed(_measured)(_shown(case, intake), row) for row, case in enumerate(cases))
+    return gather(cases, track(Parallel(-1, return_as="generator")(jobs), "Simulating photos", len(cases)), intake)
+
+
+def redrawn_photos(cases: Sequence[Case], intake: Intake) -> Regions:
+    """Another photo of each case, with a row for each box that is drawn on it."""
+    jobs = (delayed(_redrawn)(_shown(case, intake), row) for row, case in enumerate(cases))
     return gather(cases, track(Parallel(-1, return_as="generator")(jobs), "Simulating photos", len(cases)), intake)
 
 
@@ -78,6 +87,20 @@ def _shown(case: Case, intake: Intake, region: Region | None = None) -> Shown:
 def _measured(shown: Shown, row: int) -> list[Region]:
     photo = take_photo(np.random.default_rng([FOR_MEASURING, row]), shown, MEASURING_SCALE)
     return [extract(Marked("a photo", photo.pixels, photo.box), shown.view, threads=1)]
+
+
+def _redrawn(shown: Shown, row: int) -> list[Region]:
+    random = np.random.default_rng([FOR_THRESHOLDS, row])
+    photo = take_photo(random, shown, MEASURING_SCALE)
+    marked = Marked("a photo", photo.pixels, photo.box)
+    picture = decode(marked, shown.view, "photo")
+    scan, regions = find_screen(picture, marked, "photo", None, 1), []
+    for _ in range(REDRAWS):
+        start, size = np.reshape(_drawn_box(random, photo), (2, 2))
+        middle = start + size * random.normal(0.5, REDRAWN_SHIFT, 2)
+        size = size * random.lognormal(0, REDRAWN_SIZE)
+        regions.append(cut(picture, scan, marked._replace(roi=[*(middle - size / 2), *size]), Cutter(shown.view)))
+    return regions
 
 
 def _retaken(shown: Shown, clean: Pixels, row: int, count: int) -> Pixels:

@@ -206,6 +206,7 @@ class Targets(Section):
     accuracy: Share = 0.95
     max_uncertainty: Share = 0.8
     threshold: Literal["accuracy", "youden"] = "accuracy"
+    fit_on_test: bool = False
 
 
 class Limits(Section):
@@ -290,7 +291,7 @@ class Recipe(Section):
 
     def manifest_for(self, members: int) -> manifest.Manifest:
         """With no graphs yet, and a calibration that changes nothing."""
-        neutral = manifest.Calibration(1.0, 1.0, [0.0] * len(self.classes), 1.0, 1.0)
+        neutral = manifest.Calibration(1.0, [0.0] * len(self.classes), 1.0, 1.0)
         return manifest.Manifest(
             name=self.name,
             version=self.version,

@@ -7,16 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoedge import quality
-from sonoedge.arrays import Feeds, Flags, Floats, Ints, Pixels
-from sonoedge.backends import Runner, run_each
+from sonoedge.arrays import Feeds, Flags, Ints, Pixels
+from sonoedge.entries import blaming
 from sonoedge.inputs.exam import combine
 from sonoedge.region import Region
 from sonoedge.result import ADVICE
-from sonoedge.tensors import LOGITS
+from sonoedge.study import OnePatient
 from sonoedge_export.cases import Case
 from sonoedge_export.console import say, track
-from sonoedge_export.errors import CasesError
+from sonoedge_export.errors import NothingUsableError
 from sonoedge_export.intake import Intake, Recut
 
 
@@ -27,6 +26,7 @@ class Regions:
     cases: Sequence[Case]  # of each row's first view
     feeds: Feeds
     from_clip: Flags
+    from_photo: Flags
     optional: bool = False  # the clinical vector ends in whether its values are known
     unusable: Sequence[Case] = ()  # as the SDK would call them
     faults: Sequence[str] = ()  # the first reason for each of those
@@ -39,7 +39,7 @@ class Regions:
 
     @cached_property
     def labels(self) -> Ints:
-        return np.array([case.label for case in self.cases])
+        return np.array([case.label for case in self.cases], int)
 
     @cached_property
     def image_only(self) -> Flags:
@@ -63,6 +63,7 @@ class Regions:
             [self.cases[row] for row in picked],
             tuple(feed[picked] for feed in self.feeds),
             self.from_clip[picked],
+            self.from_photo[picked],
             self.optional,
             photos=None if self.photos is None else self.photos[picked],
         )
@@ -77,20 +78,15 @@ class Regions:
             return self
         doubled = self.take([*range(len(self.cases)), *np.flatnonzero(~self.image_only)])
         doubled.feeds[-1][len(self.cases) :] = 0
-        return doubled
-
-    def logits(self, runner: Runner, description: str) -> Floats:
-        """Run each row, giving [row, member, class]. A row that the SDK would then refuse gets NaN."""
-
-        def checked(outputs: dict[str, Floats]) -> Floats:
-            refused = any(quality.output_faults(outputs, view) for view in range(len(self.images)))
-            return outputs[LOGITS] * (np.nan if refused else 1)
-
-        return np.concatenate(list(map(checked, track(run_each(runner, self.feeds), description, len(self.cases)))))
+        return replace(doubled, unusable=self.unusable, faults=self.faults)
 
 
 def load_regions(cases: Sequence[Case], intake: Intake, cut: Recut | None = None) -> Regions:
     """`cut` replaces the plain crop, to show the same case another way."""
+    patients = defaultdict[str, OnePatient](OnePatient)
+    for case in cases:
+        with blaming(case):
+            patients[case.patient].admit(str(case.image), case.image)
     regions = gather(cases, (intake.regions(case, cut) for case in track(cases, "Reading images")), intake)
     if regions.unusable:
         count, first = len(regions.unusable), regions.unusable[0]
@@ -103,6 +99,7 @@ class _Part:
     case: Case
     tensor: Pixels
     from_clip: bool
+    from_photo: bool
 
 
 def gather(cases: Sequence[Case], regions: Iterable[Sequence[Region]], intake: Intake) -> Regions:
@@ -110,18 +107,23 @@ def gather(cases: Sequence[Case], regions: Iterable[Sequence[Region]], intake: I
     vectors = intake.clinical_vectors(cases)
     parts, unusable, faults = [], [], []
     for case, found in zip(cases, regions, strict=True):
-        parts += [_Part(case, region.tensor, region.frame is not None) for region in found if not region.faults]
+        parts += [
+            _Part(case, each.tensor, each.frame is not None, each.source == "photo")
+            for each in found
+            if not each.faults
+        ]
         if all(region.faults for region in found):
             unusable.append(case)
             faults.append(found[0].faults[0])
     rows = [[part] for part in parts] if len(intake.readers) == 1 else _across_views(parts, list(intake.readers))
     if not rows:
-        raise CasesError(f"Every region is unusable, from {unusable[0].where} on. {ADVICE[faults[0]]}")
+        raise NothingUsableError(f"Every region is unusable, from {unusable[0].where} on. {ADVICE[faults[0]]}")
     feeds: Feeds = tuple(np.stack([part.tensor for part in view]) for view in zip(*rows, strict=True))
     if vectors:
         feeds += (np.stack([vectors[row[0].case.patient] for row in rows]),)
     from_clip = np.array([any(part.from_clip for part in row) for row in rows])
-    return Regions([row[0].case for row in rows], feeds, from_clip, intake.optional, unusable, faults)
+    from_photo = np.array([any(part.from_photo for part in row) for row in rows])
+    return Regions([row[0].case for row in rows], feeds, from_clip, from_photo, intake.optional, unusable, faults)
 
 
 def _across_views(parts: Iterable[_Part], views: Sequence[str]) -> list[list[_Part]]:

@@ -85,9 +85,7 @@ def _describe(refit: Refit, manifest: Manifest) -> str:
     if not refit.patients:
         return "Nothing was refitted, as some class has no patient with all the values."
     numbers, clearance = refit.calibration, refit.clearance
-    temperatures = (
-        f"Temperature: {numbers.temperature_single:.2f} for one image, {numbers.temperature_several:.2f} for several."
-    )
+    temperature = f"Temperature: {numbers.temperature_single:.2f}."
     if not refit.thresholds:
         need = f"{PATIENTS_FOR_THRESHOLDS} patients"
         if clearance and clearance.missing:
@@ -97,17 +95,18 @@ def _describe(refit: Refit, manifest: Manifest) -> str:
             )
         guard = " It clears nobody whom the bundle that it came from would not clear." if clearance else ""
         return (
-            f"Only temperature and offset were refitted, on {refit.patients} patients. {temperatures} "
+            f"Only temperature and offset were refitted, on {refit.patients} patients. {temperature} "
             f"The thresholds are the old ones: new ones need {need}.{guard}"
         )
     text = (
-        f"Temperature, offset and thresholds were refitted on {refit.patients} patients. {temperatures} "
+        f"Temperature, offset and thresholds were refitted on {refit.patients} patients. {temperature} "
         f"A confident answer needs an uncertainty of at most {numbers.max_uncertainty:.2f}."
     )
     if clearance:
         text += (
             f" A confident negative also needs the probability of {manifest.positive} under "
-            f"{numbers.clear_below:.3g}, set by {clearance.positives} positives. The sensitivity target is "
+            f"{numbers.clear_below:.3g}, or {numbers.limit(True):.3g} from a photo, set by {clearance.positives} "
+            "positives. The sensitivity target is "
             f"{clearance.target:.1%}; its 95% lower bound, for patients like those, is {clearance.lower_bound:.1%}."
         )
     return text

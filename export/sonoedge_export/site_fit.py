@@ -5,13 +5,14 @@ from itertools import compress
 
 import numpy as np
 
-from sonoedge.arrays import Flags, Floats
+from sonoedge.arrays import Floats
 from sonoedge.errors import InputError
 from sonoedge.manifest import Calibration, Manifest
-from sonoedge_export.calibration import Clearance, Sample, check_usable, fit_scaling, fit_thresholds, neutral
+from sonoedge_export.calibration import Sample, check_usable, fit_scaling, fit_thresholds, neutral
+from sonoedge_export.clearance import Clearance
 from sonoedge_export.errors import CasesError
 from sonoedge_export.evaluation.metrics import auc, log_loss, sole_class
-from sonoedge_export.regions import Regions
+from sonoedge_export.trials import Trials
 
 PATIENTS_FOR_THRESHOLDS = 24
 
@@ -46,23 +47,17 @@ def read_prevalence(text: str, manifest: Manifest) -> float:
     return share
 
 
-def refit(manifest: Manifest, regions: Regions, logits: Floats, prevalence: float | None = None) -> Site:
-    """Where the clinical values are optional, `regions` has its rows both ways."""
-    usable = np.asarray(np.isfinite(logits).all((1, 2)))
-    if not usable.any():
-        raise CasesError(
-            "The model refuses every case as wrong input. Check that the boxes hold its organ, or else fine-tune it."
-        )
+def refit(manifest: Manifest, trials: Trials, prevalence: float | None = None) -> Site:
+    regions, usable = trials.given.regions, trials.given.usable
 
-    def fit(before: Calibration, chosen: Flags) -> Refit:
-        patients = len({case.patient for case in compress(regions.cases, chosen)})
-        return _refit(manifest, before, Sample.of(regions, logits, chosen), patients, prevalence)
+    def fit(before: Calibration, image_only: bool) -> Refit:
+        patients = len({case.patient for case in compress(regions.cases, usable & (regions.image_only == image_only))})
+        return _refit(manifest, before, Sample.of(trials, image_only), patients, prevalence)
 
-    complete = usable & ~regions.image_only
-    image_only = fit(manifest.image_only, usable & regions.image_only) if manifest.image_only else None
+    image_only = fit(manifest.image_only, True) if manifest.image_only else None
     # A site with no laboratory can still refit the answer that it will use.
-    spared = image_only and len(set(regions.labels[complete])) < len(manifest.classes)
-    main = Refit(manifest.calibration) if spared else fit(manifest.calibration, complete)
+    spared = image_only and len(set(regions.labels[usable & ~regions.image_only])) < len(manifest.classes)
+    main = Refit(manifest.calibration) if spared else fit(manifest.calibration, False)
 
     done = [each for each in (main, image_only) if each]
     patients = max(each.patients for each in done)
@@ -72,6 +67,7 @@ def refit(manifest: Manifest, regions: Regions, logits: Floats, prevalence: floa
         version=f"{manifest.version}+{what}-on-{patients}",
         calibration=main.calibration,
         image_only=image_only.calibration if image_only else None,
+        targets=replace(manifest.targets, fit_on_test=False) if what == "recalibrated" else manifest.targets,
     )
     return Site(changed, main, image_only)
 
@@ -93,7 +89,7 @@ def _refit(manifest: Manifest, before: Calibration, sample: Sample, patients: in
     clearance = None if positive is None else Clearance(positives, manifest.targets.sensitivity)
     if patients >= PATIENTS_FOR_THRESHOLDS and not (clearance and clearance.missing):
         return Refit(fit_thresholds(manifest, sample, scaled, odds[sample.truth]), patients, True, clearance)
-    kept = replace(scaled, max_uncertainty=before.max_uncertainty, clear_below=before.clear_below)
+    kept = replace(before, temperature_single=scaled.temperature_single, offsets=scaled.offsets)
     return Refit(replace(kept, inherited=before if clearance else None), patients, False, clearance)
 
 

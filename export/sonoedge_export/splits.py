@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sonoedge_export.calibration import positives_needed
 from sonoedge_export.cases import Case, in_split
+from sonoedge_export.clearance import positives_needed
 from sonoedge_export.console import say
 from sonoedge_export.errors import CasesError
 from sonoedge_export.recipe import Recipe
@@ -21,7 +21,7 @@ LENT_SHARE_TO_DISTIL = 0.5
 @dataclass(frozen=True)
 class Roles:
     learning: list[Case]  # for quantization and distillation
-    calibration: list[Case]  # for the gate, the temperatures and the thresholds
+    calibration: list[Case]  # for the gate, the temperature and the thresholds
     test: list[Case]  # for the card's figures alone
 
 

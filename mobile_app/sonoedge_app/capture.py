@@ -15,6 +15,7 @@ from sonoedge.inputs.clip import Clip, frames, is_clip
 from sonoedge.inputs.exam import Marked
 from sonoedge.preprocess import Box, Roi, crop, locate
 from sonoedge.screen.geometry import WHOLE, part_of
+from sonoedge.study import dicom_identity
 from sonoedge_app.exam import Pending
 
 # A file as the SDK can take it on this device: phones decode HEIC and video themselves.
@@ -28,7 +29,7 @@ class Capture:
     def __init__(self, path: Path, decode: Decode, pending: Pending, model: Model) -> None:
         self.reader, self.open = model.readers[pending.view], partial(decode, path)
         source = self.open()
-        self.is_clip = is_clip(source)
+        self.is_clip, self.identity = is_clip(source), dicom_identity(source, NAME)
         still = source if isinstance(source, Image.Image) or not self.is_clip else next(frames(source, NAME))
         assert not isinstance(still, Clip)
         self.scan = find_scan(still, backend=model.backend)
@@ -75,8 +76,8 @@ class Capture:
 
     def _of_still(self, roi: Roi | None) -> list[Region]:
         if self.trim and self.image:
-            whole = roi is None and self.reader.view.region == "scan"
-            return self.reader.regions(Marked(NAME, self.image, "full" if whole else roi), "export")
+            whole = roi == "full" or (roi is None and self.reader.view.region == "scan")
+            return self.reader.regions(Marked(NAME, self.image, (0, 0, *self.image.size) if whole else roi), "export")
         return self.reader.regions(Marked(NAME, self.scan, roi))
 
     def _on_frame(self, box: Sequence[float]) -> Box:

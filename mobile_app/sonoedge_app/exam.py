@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -23,10 +24,11 @@ class Shot:
     """One photo or clip. Its pictures are stored under `code`: the scan area, each crop, and a heatmap."""
 
     view: str
-    source: str  # "photo" or "export"
+    source: Literal["photo", "export"]
     frames: list[int | None]  # for each crop; None for a still's. Empty if the organ was not found
     box: list[float] | None = None  # in shares of the scan area
     code: str = field(default_factory=new_code)
+    identity: Sequence[Any] | None = field(default=None, compare=False)  # the hashed patient of a DICOM file
 
 
 @dataclass

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 from PIL import Image
 
-from sonoedge import ImageResult, Model, Result
-from sonoedge.inputs.exam import Marked
-from sonoedge.model import Reading
+from sonoedge import ImageResult, Model, Result, StoredCrop
 from sonoedge.picture import result_tiles
 from sonoedge_app.exam import Shot
 
@@ -15,13 +13,12 @@ Crops = Sequence[tuple[Shot, Sequence[Image.Image]]]
 
 
 def judge(model: Model, crops: Crops, values: Mapping[str, str]) -> Result:
-    """As `predict` with roi="full", but a clip's crops stay frames, for its vote. Images are named by their shots."""
-    views: dict[str, list[Reading]] = {view: [] for view in model.manifest.views}
+    """Images are named by their shots."""
+    views: dict[str, list[StoredCrop]] = {view: [] for view in model.manifest.views}
     for shot, images in crops:
-        for image, frame in zip(images, shot.frames, strict=True):
-            (region,) = model.readers[shot.view].regions(Marked(shot.code, image, "full"))
-            views[shot.view].append(Reading(shot.code, shot.view, replace(region, frame=frame), region.faults))
-    return model.judge(list(views.values()), model.encode(values))
+        pairs = zip(images, shot.frames, strict=True)
+        views[shot.view] += [StoredCrop(image, shot.source, frame, shot.code) for image, frame in pairs]
+    return model.predict(views, clinical=values)
 
 
 def faults_of(result: Result, shot: Shot) -> list[str]:

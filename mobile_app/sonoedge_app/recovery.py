@@ -13,6 +13,8 @@ from typing import Any
 from sonoedge import Error
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.files import write_whole
+from sonoedge.manifest import Calibration, Manifest, Text, View
+from sonoedge_app.exam import Exam
 from sonoedge_app.library import copy_whole, sha256_of
 from sonoedge_app.store import DamagedHistoryError, Store, read_exam, read_manifest, read_picture
 from sonoedge_app.verdict import verdict_of
@@ -79,6 +81,8 @@ def _copy_exams(old: sqlite3.Connection, store: Store) -> int:
         for (text,) in _rows(old, "exams", "exam"):
             with suppress(DamagedHistoryError):
                 exam = read_exam(text)
+                if exam.model not in store.known_models():
+                    store.remember_model(exam.model, _stand_in(exam))
                 verdict_of(exam, manifest_of(exam.model))  # one that cannot be shown would block the list again
                 store.write(exam)
                 count += 1
@@ -87,6 +91,13 @@ def _copy_exams(old: sqlite3.Connection, store: Store) -> int:
                 read_picture(png)
                 store.db.execute("REPLACE INTO pictures VALUES (?, ?, ?, ?)", (*key, png))
     return count
+
+
+def _stand_in(exam: Exam) -> Manifest:
+    """For a model whose own words were lost with the damage. The exam is then shown in plain class names."""
+    classes = list((exam.answer and exam.answer.probabilities) or ("?", "??"))
+    views = {shot.view: View(1, 1, 1) for shot in exam.shots} or {"?": View(1, 1, 1)}
+    return Manifest("?", "?", classes, None, 1, views, Calibration(1, [0] * len(classes), 0, 0), {}, Text())
 
 
 def _copy_settings(old: sqlite3.Connection, store: Store) -> bool:

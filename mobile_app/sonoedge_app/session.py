@@ -7,10 +7,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from sonoedge import Error
+from sonoedge import Error, InputError
+from sonoedge.study import Identity
 from sonoedge_app.capture import Capture
 from sonoedge_app.exam import Answer, Draft, Exam, Pending, Shot, new_code, now
 from sonoedge_app.judging import faults_of, heatmap_of, judge
+from sonoedge_app.language import _
 from sonoedge_app.library import Fetch
 from sonoedge_app.store import HEATMAP, SCAN, Pictures
 from sonoedge_app.workspace import Workspace
@@ -123,7 +125,14 @@ class Session(Workspace):
         self._open()
 
     def _capture(self, pending: Pending) -> Capture:
-        return Capture(self.originals / pending.file, self.decode, pending, self.library.model)
+        capture, exam = (
+            Capture(self.originals / pending.file, self.decode, pending, self.library.model),
+            self.draft.exam,
+        )
+        earlier = [Identity(*shot.identity) for shot in exam.shots if shot.identity]
+        if capture.identity and any(map(capture.identity.hashed(exam.code).difference, earlier)):
+            raise InputError(_("This DICOM file is of another patient than this exam's. Start a new exam for it."))
+        return capture
 
     def _open(self) -> None:
         self.capture, self.refusal = None, []
@@ -157,7 +166,8 @@ class Session(Workspace):
     def _add(self, shot: Shot, box: Sequence[float] | None) -> dict[tuple[str, str], Image.Image]:
         """Put the shot in the original's place, and return its scan area for saving."""
         assert self.capture is not None
-        pictures = {}
+        pictures, identity = {}, self.capture.identity
+        shot.identity = identity and identity.hashed(self.draft.exam.code)
         if scan := self.capture.keepable:
             shot.box = [edge / side for edge, side in zip(box, scan.size * 2, strict=True)] if box else None
             pictures[shot.code, SCAN] = scan = scan.copy()

@@ -2,9 +2,11 @@
 
 from sonoedge.errors import BackendError, BundleError, CasesError, Error, InputError
 from sonoedge.inputs.clip import Clip
+from sonoedge.inputs.exam import StoredCrop
 from sonoedge.live import Live
 from sonoedge.model import Model, load
 from sonoedge.result import ImageResult, Reason, Result
+from sonoedge.running import Status
 from sonoedge.screen.scan import Scan, find_scan
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "Reason",
     "Result",
     "Scan",
+    "Status",
+    "StoredCrop",
     "find_scan",
     "load",
 ]

@@ -12,14 +12,15 @@ from sonoedge.area import box_on, choose
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.manifest import View
 from sonoedge.organ import OrganLocator
-from sonoedge.preprocess import BILINEAR, Box, Roi, crop, locate, to_tensor
+from sonoedge.preprocess import BILINEAR, Box, Roi, crop, is_full, locate, to_tensor
 from sonoedge.screen import faults
 from sonoedge.screen.geometry import WHOLE, Bounds, Size, part_of, to_box, widen
 from sonoedge.screen.glass import Glass
-from sonoedge.screen.scan import Scan, Source
+from sonoedge.screen.scan import Scan, Source, is_whole_screen
 
 OVERSAMPLING = 2  # the last resize needs this many pixels for each of the model's, to do its own anti-aliasing
 KEPT_SIDE = 256  # of a frame's crop
+MOST_OF_PICTURE = 0.8  # a larger box may be around the whole screen
 NOT_FOUND = {"box": "no_organ", "colour": "no_colour"}
 
 
@@ -31,7 +32,7 @@ class Region:
     tensor: Pixels
     faults: list[str]  # reason codes
     frame: int | None = None  # of a clip
-    strangeness: float = -1.0  # of a frame that the graph has seen
+    strangeness: float | None = None  # once the graph has seen it
     outputs: dict[str, Floats] | None = None  # of that run, if the graph takes nothing else
     marked: Box | None = None  # the caller's box on an export, if a margin widened it
 
@@ -56,6 +57,8 @@ class Cutter:
     view: View
     locator: OrganLocator | None = None
     for_frames: bool = False  # then little of each picture is kept
+    backend: str | None = None
+    threads: int | None = None
 
     @property
     def enough(self) -> int:
@@ -79,6 +82,14 @@ class Cutter:
     def marked_export(self, image: Image.Image, roi: Roi, name: str) -> Draft:
         box = self.box(roi, image.size, name)
         return self.export(image, box, locate(roi, image.size, name) if self.view.margin else None)
+
+    def refusal(self, image: Image.Image, roi: Roi, name: str) -> Draft | None:
+        """For a whole screen that is passed off as the region. The model could answer, and its banner be kept."""
+        box = locate(roi, image.size, name)
+        if box[2] * box[3] < MOST_OF_PICTURE * image.width * image.height:
+            return None
+        whole = is_whole_screen(image if is_full(roi) else crop(image, box), self.backend, self.threads)
+        return self._blank("export", box, ["whole_screen"]) if whole else None
 
     def export(self, image: Image.Image, box: Box, marked: Box | None = None) -> Draft:
         region = crop(image, box)
@@ -112,10 +123,12 @@ class Cutter:
         return Draft(patch.pixels, known, finish)
 
     def nothing(self, scan: Scan, box: Box, code: str) -> Draft:
+        return self._blank(scan.source, box, [*(faults.of_photo(scan.glass) if scan.glass else []), code])
+
+    def _blank(self, source: Source, box: Box, codes: list[str]) -> Draft:
         """Nothing of the picture is kept, as it could show anything: a banner, or a face."""
         blank = Image.new("L", (self.view.width, self.view.height))
-        codes = faults.of_photo(scan.glass) if scan.glass else []
-        return Draft.of(Region(scan.source, box, blank, to_tensor(blank, self.view), [*codes, code]))
+        return Draft.of(Region(source, box, blank, to_tensor(blank, self.view), codes))
 
     def _kept(self, region: Image.Image) -> Image.Image:
         if self.for_frames:

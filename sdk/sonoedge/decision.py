@@ -1,6 +1,7 @@
 """From the members' logits to an answer, or to the reasons for withholding one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +9,20 @@ from sonoedge.arrays import Floats, Ints
 from sonoedge.manifest import Calibration, Manifest
 
 SMALLEST_PROBABILITY = 1e-12  # keeps logarithms finite
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the graph made of one patient. A run is one pass of it, on one usable image of each view."""
+
+    logits: Floats  # [run, member, class], all finite
+    moved: Sequence[Callable[[], Floats]] = ()  # for each run, its logits under small moves of the box
+    image_only: bool = False  # a clinical value is missing
+    from_clip: bool = False
+    from_photo: bool = False
+
+    def of_run(self, run: int) -> "Evidence":
+        return replace(self, logits=self.logits[run : run + 1], moved=self.moved[run : run + 1])
 
 
 @dataclass(frozen=True)
@@ -40,42 +55,58 @@ def uncertainty(probabilities: Floats) -> Floats:
     return scaled
 
 
-def decide_for(manifest: Manifest, logits: Floats, image_only: bool = False, from_clip: bool = False) -> Decision:
-    """`decide`, by the bundle's rules for such an exam."""
-    calibration = manifest.image_only if image_only and manifest.image_only else manifest.calibration
-    share = manifest.vote.clips if from_clip and manifest.vote.clips else manifest.vote.stills
-    return decide(logits, calibration, manifest.positive_index, share)
+def decide(manifest: Manifest, evidence: Evidence) -> Decision:
+    """Judge one patient by the bundle's rules for such an exam."""
+    calibration = manifest.image_only if evidence.image_only and manifest.image_only else manifest.calibration
+    share = manifest.vote.clips if evidence.from_clip and manifest.vote.clips else manifest.vote.stills
+    return _decide(evidence, calibration, manifest.positive_index, share)
 
 
-def decide(logits: Floats, calibration: Calibration, positive: int | None, vote_share: float | None = None) -> Decision:
-    """Judge one patient from finite logits of shape [image, member, class]."""
-    each = softmax(logits)
-    several = len(logits) > 1
-    members = each.mean(0) if several else each[0]
-    temperature = calibration.temperature_several if several else calibration.temperature_single
-    probabilities = calibrate(members.sum(0) / len(members), temperature, calibration.offsets)
-    entropy = float(uncertainty(probabilities))
-    top = int(probabilities.argmax())
+def pool(logits: Floats, calibration: Calibration) -> Floats:
+    """Calibrated probabilities from [run, member, class] logits. One scale serves any count, since runs may repeat."""
+    return calibrate(softmax(logits).mean((0, 1)), calibration.temperature_single, calibration.offsets)
+
+
+def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, share: float | None) -> Decision:
+    each, probabilities = softmax(evidence.logits), pool(evidence.logits, calibration)
+    entropy, top = float(uncertainty(probabilities)), int(probabilities.argmax())
+    negative = positive is not None and top != positive
+    limit = calibration.limit(evidence.from_photo)
 
     doubts = []
     if not entropy <= calibration.max_uncertainty:  # written so that NaN is a doubt
         doubts.append("high_uncertainty")
-    if positive is not None and top != positive:
-        inherited = calibration.inherited and decide(logits, calibration.inherited, positive, vote_share)
+    if negative:
+        inherited = calibration.inherited and _decide(evidence, calibration.inherited, positive, share)
         withheld = inherited and (inherited.doubts or inherited.top == positive)
-        if withheld or not probabilities[positive] < calibration.clear_below:
+        if withheld or not probabilities[positive] < limit:
             doubts.append("cannot_rule_out")
     vote = top
-    if several:
+    if len(each) > 1:
         alone = calibrate(each.mean(1), calibration.temperature_single, calibration.offsets)
         calls = alone.argmax(-1)
-        vote = _vote(np.bincount(calls, minlength=len(probabilities)), top, positive, vote_share)
+        vote = _vote(np.bincount(calls, minlength=len(probabilities)), top, positive, share)
         if vote != top:
             doubts.append("images_disagree")
-        confident = uncertainty(alone) <= calibration.max_uncertainty
-        if top != positive and (confident & (calls == positive)).any():
+        if negative and ((uncertainty(alone) <= calibration.max_uncertainty) & (calls == positive)).any():
             doubts.append("positive_image")
-    return Decision(members, probabilities, entropy, tuple(doubts), None if vote_share is None else vote)
+        if negative and not doubts:
+            doubts = _doubts_alone(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
+    elif negative and not doubts and calibration.box_moves:
+        survives = pool(evidence.moved[0](), calibration)[positive] < limit
+        doubts = [] if survives else ["depends_on_box"]
+    return Decision(each.mean(0), probabilities, entropy, tuple(doubts), None if share is None else vote)
+
+
+def _doubts_alone(evidence: Evidence, runs: list[int], calibration: Calibration, positive: int | None) -> list[str]:
+    """None if some run clears the patient by itself. Otherwise, showing one picture many times could."""
+    doubts: set[str] = set()
+    for run in runs:
+        alone = _decide(evidence.of_run(run), calibration, positive, None)
+        if not alone.doubts and alone.top != positive:
+            return []
+        doubts.update(alone.doubts)
+    return ["depends_on_box" if "depends_on_box" in doubts else "cannot_rule_out"]
 
 
 def _vote(votes: Ints, top: int, positive: int | None, share: float | None) -> int:

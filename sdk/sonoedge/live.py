@@ -1,6 +1,7 @@
 """Judging a probe's frames as they arrive, on a thread of its own."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -16,7 +17,7 @@ from sonoedge.inputs.still import Still
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
 from sonoedge.result import Result
-from sonoedge.running import RunningExam
+from sonoedge.running import STALE_AFTER, RunningExam, Status
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,18 @@ class Live:
     """A running result from the best frames so far. Any thread may call it, and pushing a frame never waits."""
 
     def __init__(
-        self, model: Model, roi: Roi | None = None, on_result: Callable[[Result], object] | None = None, **exam: Any
+        self,
+        model: Model,
+        roi: Roi | None = None,
+        on_result: Callable[[Result], object] | None = None,
+        on_status: Callable[[Status], object] | None = None,
+        **exam: Any,
     ) -> None:
-        """`on_result` is called on the worker thread when the result changes. `exam` is as for `new_patient`."""
-        self._model, self._on_result = model, on_result
+        """The worker thread calls `on_result` and `on_status` on a change. `exam` is as for `new_patient`."""
+        self._model, self._on_result, self._on_status = model, on_result, on_status
         self._changed = threading.Condition()
         self._delivering = threading.RLock()
-        self._waiting: tuple[Still, int] | None = None
+        self._waiting: tuple[Still, int, float] | None = None
         self._latest: Still | None = None
         self._busy = self._closed = False
         self._finished = 0
@@ -63,7 +69,7 @@ class Live:
             self._exam: RunningExam | None = None
             self._result: Result | None = None
             self._error: InputError | None = None
-            self._waiting, self._counts = None, Counts()
+            self._waiting, self._counts, self._status = None, Counts(), Status()
         exam = RunningExam(self._model, roi, clinical, view, others or {}, other_rois or {}, source, self._latest)
         with self._changed:
             self._exam = exam
@@ -82,6 +88,11 @@ class Live:
     @property
     def counts(self) -> Counts:
         return self._counts
+
+    @property
+    def status(self) -> Status:
+        """Of the latest frame that was looked at."""
+        return self._status
 
     def result(self, wait: bool = False) -> Result | None:
         """None before the first frame. Raises if the latest frame could not be read, or the worker has failed."""
@@ -122,7 +133,7 @@ class Live:
             self._latest = frame
             if exam and exam is self._exam and not (self._closed or self._crash):
                 self._count(dropped=self._waiting is not None)
-                self._waiting = frame, self._counts.pushed
+                self._waiting = frame, self._counts.pushed, time.monotonic()
                 self._count(pushed=1)
                 self._changed.notify_all()
 
@@ -132,12 +143,14 @@ class Live:
     def _work(self) -> None:
         while not self._crash:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
-                if self._waiting is None or self._exam is None:
+                self._changed.wait_for(lambda: self._waiting or self._closed, self._time_until_stale())
+                exam, waiting, self._waiting = self._exam, self._waiting, None
+                if waiting is None and self._closed:
                     return
-                exam, (frame, number), self._waiting, self._busy = self._exam, self._waiting, None, True
+                self._busy = True
             try:
-                self._take(exam, frame, number)
+                if exam:
+                    self._take(exam, waiting)
             except Exception as error:  # it would be lost with this thread
                 self._crash = error
             with self._changed:
@@ -145,17 +158,36 @@ class Live:
                 self._finished += 1
                 self._changed.notify_all()
 
-    def _take(self, exam: RunningExam, frame: Still, number: int) -> None:
-        failure = None
-        try:
-            fate = "ranked" if exam.add(frame, number) else "repeated"
-        except InputError as error:
-            fate, failure = "failed", error
+    def _time_until_stale(self) -> float | None:
+        """None if there is nothing left to go stale, so that an idle stream uses no CPU."""
+        last = self._exam.last_usable if self._exam else None
+        return None if last is None or self._status.stale else last + STALE_AFTER - time.monotonic()
+
+    def _take(self, exam: RunningExam, waiting: tuple[Still, int, float] | None) -> None:
+        """With no frame waiting, only time has passed."""
+        fate, failure = None, self._error
+        if waiting:
+            try:
+                fate, failure = "ranked" if exam.add(*waiting) else "repeated", None
+            except InputError as error:
+                fate, failure = "failed", error
+        now = waiting[2] if waiting else time.monotonic()
+        stale = exam.last_usable is not None and now >= exam.last_usable + STALE_AFTER
+        status = Status(False, exam.status.reasons, True) if stale else exam.status
+        result = replace(exam.result, stale=True) if stale and exam.result else exam.result
         with self._delivering:
             with self._changed:
                 if exam is not self._exam:
                     return
-                self._count(**{fate: 1})
-                before, self._result, self._error = self._result, exam.result, failure
-            if self._on_result and exam.result and exam.result is not before:
-                self._on_result(exam.result)
+                self._count(**({fate: 1} if fate else {}))
+                news, moved = _gist(result) != _gist(self._result), status != self._status
+                self._result, self._status, self._error = result, status, failure
+            if self._on_status and moved:
+                self._on_status(status)
+            if self._on_result and result and news and exam is self._exam:
+                self._on_result(result)
+
+
+def _gist(result: Result | None) -> object:
+    """What is worth announcing. The probabilities move with nearly every frame."""
+    return result and (result.outcome, result.label, result.reasons)

@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from sonoedge.errors import BundleError
 from sonoedge.typed_json import build
 
-FORMAT_VERSION = 2  # what an older manifest lacks has a default that keeps its meaning
+FORMAT_VERSION = 3  # what an older manifest lacks has a default that keeps its meaning
 MAX_VIEW_SIDE, MAX_VIEWS = 4096, 9
 MIN_TEMPERATURE = 0.001  # far smaller ones overflow
 RESIZES, REGIONS = ("stretch", "pad", "crop"), ("box", "scan", "colour")
@@ -91,6 +92,7 @@ class Targets:
     accuracy: float = 0.95
     max_uncertainty: float = 0.8
     threshold: str = "accuracy"  # or "youden"
+    fit_on_test: bool = False  # the test split helped to set the numbers, so it cannot test them
 
     def __post_init__(self) -> None:
         _require(0 < self.sensitivity < 1 and 0 <= self.accuracy <= 1 and 0 <= self.max_uncertainty <= 1, "target")
@@ -101,16 +103,21 @@ class Targets:
 class Calibration:
     """The numbers that turn pooled probabilities into a decision."""
 
-    temperature_single: float
-    temperature_several: float
+    temperature_single: float  # the one temperature, for any number of images
     offsets: list[float]
     max_uncertainty: float
     clear_below: float  # a confident negative needs the positive class's probability under this
     inherited: "Calibration | None" = None  # a confident negative must be one by these numbers too
+    clear_photos_below: float = 1.0  # and under this, if any image is a photo of a screen
+    box_moves: bool = False  # and it must survive small moves of the box
 
     def __post_init__(self) -> None:
-        _require(min(self.temperature_single, self.temperature_several) >= MIN_TEMPERATURE, "temperature")
-        _require(0 <= self.max_uncertainty <= 1 and 0 <= self.clear_below <= 1, "threshold")
+        _require(self.temperature_single >= MIN_TEMPERATURE, "temperature")
+        thresholds = self.max_uncertainty, self.clear_below, self.clear_photos_below
+        _require(all(0 <= threshold <= 1 for threshold in thresholds), "threshold")
+
+    def limit(self, from_photo: bool) -> float:
+        return min(self.clear_below, self.clear_photos_below) if from_photo else self.clear_below
 
 
 @dataclass(frozen=True)
@@ -200,10 +207,25 @@ class Manifest:
                     f"it has format version {version}, and this sonoedge reads up to {FORMAT_VERSION}. "
                     "Upgrade sonoedge."
                 )
+            if version < 3:
+                document |= {name: _one_temperature(document.get(name)) for name in ("calibration", "image_only")}
             manifest: Manifest = build(Manifest, document, "manifest")
         except (ValueError, TypeError, KeyError, RecursionError, OverflowError) as error:
             raise BundleError(f"its manifest is invalid ({error}). Export it again.") from error
         return manifest
+
+
+def _one_temperature(old: Any) -> Any:
+    """Formats 1 and 2 had a second temperature, for several images, and fitted `clear_below` with it.
+
+    Where it was the softer, dropping it would clear more patients, so a negative must still hold by it.
+    """
+    if not isinstance(old, dict):
+        return old
+    new = {**old, "inherited": _one_temperature(old.get("inherited"))}
+    if old["temperature_several"] > old["temperature_single"]:
+        new["inherited"] = {**new, "temperature_single": old["temperature_several"]}
+    return new
 
 
 def _require(holds: bool, what: str) -> None:

@@ -1,9 +1,10 @@
 """The pipeline: decode, find the scan, rectify, check, run the members, pool, calibrate, decide."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from sonoedge import backends, quality
 from sonoedge.arrays import Floats
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.clinical import Encoded, Values, encode
-from sonoedge.decision import Decision, decide_for
+from sonoedge.decision import Decision, Evidence, decide
 from sonoedge.errors import BundleError
 from sonoedge.inputs.exam import Rois, Stills, combine, pair_up
+from sonoedge.moves import moved_logits
 from sonoedge.organ import OrganLocator
 from sonoedge.preprocess import coverage
 from sonoedge.reader import Reader, vet_with
@@ -39,6 +41,11 @@ class Reading:
     region: Region
     faults: list[str]
     heatmaps: list[Floats] = field(default_factory=list)  # one for each run that it took part in
+
+
+class Run(NamedTuple):
+    logits: Floats  # [member, class]
+    moved: Callable[[], Floats]
 
 
 class Model:
@@ -76,40 +83,42 @@ class Model:
             ]
             for view, given in pair_up(images, roi, self.manifest.views).items()
         ]
-        return self.judge(views, values)
+        return self.conclude([reading for view in views for reading in view], self.score(views, values), values)
 
     def encode(self, clinical: Values | None) -> Encoded:
         return encode(clinical, self.manifest.clinical, self.manifest.clinical_optional)
 
-    def judge(self, views: Sequence[Sequence[Reading]], values: Encoded) -> Result:
-        """The rest of `predict`, for regions that are cut already."""
-        return self.conclude([reading for view in views for reading in view], self.score(views, values), values)
-
-    def score(self, views: Sequence[Sequence[Reading]], values: Encoded) -> list[Floats]:
-        """[member, class] logits for each run on sound images. The readings get their heatmaps, or their faults."""
+    def score(self, views: Sequence[Sequence[Reading]], values: Encoded) -> list[Run]:
+        """Each run on sound images. The readings get their heatmaps, or their faults."""
         usable = [[reading for reading in view if not reading.faults] for view in views]
-        extra = [values.vector[None]] if self.manifest.clinical else []
-        runs = []
+        tried = []
         for choice in combine([len(view) for view in usable]):
             chosen = [view[index] for view, index in zip(usable, choice, strict=True)]
-            outputs = chosen[0].region.outputs or self.run(*(reading.region.tensor[None] for reading in chosen), *extra)
+            feeds = [*(reading.region.tensor for reading in chosen), *[values.vector] * bool(self.manifest.clinical)]
+            outputs = chosen[0].region.outputs or self.run(*(feed[None] for feed in feeds))
             for index, reading in enumerate(chosen):
                 reading.faults = reading.faults or quality.output_faults(outputs, index)
-            runs.append((chosen, outputs))
-        logits = []
-        for chosen, outputs in runs:
+            tried.append((chosen, feeds, outputs))
+        runs = []
+        for chosen, feeds, outputs in tried:
             if not any(reading.faults for reading in chosen):
-                logits.append(outputs[LOGITS][0])
+                runs.append(Run(outputs[LOGITS][0], moved_logits(self.run, self.manifest.views.values(), feeds)))
                 for index, reading in enumerate(chosen):
                     reading.heatmaps.append(outputs[numbered(HEATMAP, index)][0])
-        return logits
+        return runs
 
-    def conclude(self, readings: Sequence[Reading], logits: Sequence[Floats], values: Encoded) -> Result:
-        if not logits:
+    def conclude(self, readings: Sequence[Reading], runs: Sequence[Run], values: Encoded) -> Result:
+        if not runs:
             return self._give_up(readings, values)
-        from_clip = any(reading.region.frame is not None and reading.heatmaps for reading in readings)
-        decision = decide_for(self.manifest, np.array(logits), bool(values.missing), from_clip)
-        return self._answer(readings, decision, values)
+        used = [reading.region for reading in readings if reading.heatmaps]
+        evidence = Evidence(
+            np.array([run.logits for run in runs]),
+            [run.moved for run in runs],
+            image_only=bool(values.missing),
+            from_clip=any(region.frame is not None for region in used),
+            from_photo=any(region.source == "photo" for region in used),
+        )
+        return self._answer(readings, decide(self.manifest, evidence), values)
 
     def _answer(self, readings: Sequence[Reading], decision: Decision, values: Encoded) -> Result:
         classes, text = self.manifest.classes, self.manifest.text

@@ -5,14 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sonoedge.errors import InputError
-from sonoedge.inputs.clip import frames
 from sonoedge.manifest import View
 from sonoedge.masks import box_of, read_mask
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
-from sonoedge.result import Result
-from sonoedge.screen.scan import is_whole_screen
-from sonoedge.study import read_headers
+from sonoedge.result import Reason, Result
 from sonoedge.user_files import folded
 
 
@@ -44,28 +41,18 @@ class Patient:
     def predict(self, model: Model, source: str | None = None) -> Result:
         if self.problem:
             raise InputError(self.problem)
-        if len(self.shots) > 1:  # DICOM files of two patients must not be pooled
-            read_headers(shot.image for shot in self.shots)
-        for shot in self.shots:
-            if shot.presumed_crop:
-                _check_is_crop(shot, model)
         views = model.manifest.views
-        return model.predict(
+        result = model.predict(
             {name: [shot.image for shot in self.shots if shot.view == name] for name in views},
             {name: [shot.box(view) for shot in self.shots if shot.view == name] for name, view in views.items()},
             self.clinical,
             source,
         )
-
-
-def _check_is_crop(shot: Shot, model: Model) -> None:
-    """A whole screen can pass the wrong-input check, and its banner would then be drawn too."""
-    reader, first = model.readers[shot.view], next(frames(shot.image, str(shot.image)))
-    if is_whole_screen(first, reader.backend, reader.threads):
-        raise InputError(
-            f"{shot.image} shows a whole screen, and this model needs a box around the {shot.view}. Give a roi, or "
-            '"full" if it is already the crop.'
-        )
+        presumed = {str(shot.image) for shot in self.shots if shot.presumed_crop}
+        for image in result.images:
+            if image.name in presumed and Reason.of("whole_screen") in image.reasons:
+                raise InputError(f"{image.name} shows a whole screen. Give its row a roi around the {image.view}.")
+        return result
 
 
 def view_named(typed: str, views: Collection[str]) -> str | None:

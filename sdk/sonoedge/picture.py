@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from sonoedge import wording
 from sonoedge.manifest import Text
 from sonoedge.preprocess import BILINEAR, Box
+from sonoedge.quality import WRONG_INPUTS
 from sonoedge.result import ImageResult, Result
 from sonoedge.screen.scan import Scan
 
@@ -19,7 +20,7 @@ MARGIN = 30
 LINE = 34
 CHARACTERS_PER_LINE, CHARACTERS_PER_HEADLINE = 82, 48
 FRAMES_SHOWN = 3
-MAY_BE_BANNER = ("wrong_input", "too_small", "invalid_output")
+MAY_BE_BANNER = (*WRONG_INPUTS, "too_small", "invalid_output")
 PAPER, INK, FAINT_INK = "#12171d", "#f2f5f7", "#a9b4bf"
 DISPLAY_INK, AREA_INK, BOX_INK = "#4cc9f0", "#80ed99", "#ffd166"
 HEAT = np.array([255, 140, 0])

@@ -54,8 +54,9 @@ def locate(roi: Roi, size: tuple[int, int], name: str) -> Box:
 
 def crop(image: Image.Image, box: Box) -> Image.Image:
     x, y, width, height = box
-    region = image.crop((x, y, x + width, y + height))
-    region.info = {}  # EXIF and comments can name the patient
+    # Image.crop would apply Pillow's own limit on pixels, and keep EXIF and comments, which can name the patient.
+    region = Image.new(image.mode, (width, height))
+    region.paste(image, (-x, -y))
     return region
 
 

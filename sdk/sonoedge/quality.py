@@ -1,7 +1,5 @@
 """Regions that cannot be judged, whether they come from a photo or an export."""
 
-import math
-
 import numpy as np
 from PIL import Image
 
@@ -9,6 +7,8 @@ from sonoedge.arrays import Floats, Pixels
 from sonoedge.preprocess import BILINEAR, Box
 from sonoedge.tensors import LOGITS, WRONG_INPUT, numbered
 
+WRONG_INPUTS = ("wrong_input", "box_too_tight", "box_too_loose", "turned")
+NO_CHECK = np.array([-1.0])
 MIN_SIDE = 16
 MIN_SPREAD = 2.0  # standard deviation in grey levels: JPEG noise on a flat field stays under it
 CLARITY_SIDE = 96  # coarse enough that sensor noise and compression count for little
@@ -26,10 +26,10 @@ def faults(box: Box, tensor: Pixels) -> list[str]:
 
 def output_faults(outputs: dict[str, Floats], view: int = 0) -> list[str]:
     """The same, from what the graph made of this view's region."""
-    wrong = strangeness(outputs, view)
-    if not (math.isfinite(wrong) and np.isfinite(outputs[LOGITS]).all()):
+    scores = _wrong_input_scores(outputs, view)
+    if not (np.isfinite(scores).all() and np.isfinite(outputs[LOGITS]).all()):
         return ["invalid_output"]
-    return ["wrong_input"] if wrong > 0 else []
+    return [WRONG_INPUTS[scores.argmax()]] if scores.max() > 0 else []
 
 
 def clarity(region: Image.Image) -> float:
@@ -40,9 +40,13 @@ def clarity(region: Image.Image) -> float:
 
 
 def strangeness(outputs: dict[str, Floats], view: int) -> float:
-    """The wrong-input score: about -0.5 for the right organ, and above 0 for anything else. A bundle may have none."""
-    name = numbered(WRONG_INPUT, view)
-    return float(outputs[name].item()) if name in outputs else -1.0
+    """About -0.5 for the right organ, and above 0 for anything else."""
+    return float(_wrong_input_scores(outputs, view)[0])
+
+
+def _wrong_input_scores(outputs: dict[str, Floats], view: int) -> Floats:
+    """In the order of WRONG_INPUTS. A graph may have only the first, or none."""
+    return outputs.get(numbered(WRONG_INPUT, view), NO_CHECK).ravel()
 
 
 def _is_flat(levels: Pixels) -> bool:

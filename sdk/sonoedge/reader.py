@@ -9,6 +9,7 @@ from PIL import Image
 from sonoedge import quality
 from sonoedge.backends import Runner
 from sonoedge.cutter import Cutter, Region
+from sonoedge.errors import InputError
 from sonoedge.inputs import clip
 from sonoedge.inputs.exam import Marked
 from sonoedge.manifest import Manifest, View
@@ -33,12 +34,15 @@ class Reader:
 
     def regions(self, marked: Marked, source: str | None = None) -> list[Region]:
         name, given, roi = marked
-        if not clip.is_clip(given, name):
-            return [extract(marked, self.view, source, self.backend, self.threads, self.locator)]
-        return self._best(clip.frames(given, name), self.sweep(roi, name, source))
+        try:
+            if not clip.is_clip(given, name):
+                return [extract(marked, self.view, source, self.backend, self.threads, self.locator)]
+            return self._best(clip.frames(given, name), self.sweep(roi, name, source))
+        except MemoryError:
+            raise InputError(f"{name} is too large for this device's memory. Shrink it first.") from None
 
     def sweep(self, roi: Roi | None, name: str, source: str | None) -> Sweep:
-        cutter = Cutter(self.view, self.locator, for_frames=True)
+        cutter = Cutter(self.view, self.locator, True, self.backend, self.threads)
         return Sweep(cutter, roi, name, source, Follower(source, self.backend, self.threads))
 
     def _best(self, frames: Iterable[Image.Image], sweep: Sweep) -> list[Region]:
@@ -53,7 +57,8 @@ class Reader:
         return shortlist.best()
 
     def vetted(self, region: Region) -> Region:
-        return region if region.faults or self.vet is None else self.vet(region)
+        seen = region.faults or region.strangeness is not None
+        return region if seen or self.vet is None else self.vet(region)
 
 
 def vet_with(run: Runner, manifest: Manifest, view: str) -> Callable[[Region], Region]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sonoedge.area import box_on
 from sonoedge.cutter import Cutter, Region
 from sonoedge.inputs.clip import Clip
-from sonoedge.inputs.exam import Marked
+from sonoedge.inputs.exam import Marked, StoredCrop
 from sonoedge.inputs.still import Shrunk, read_shrunk
 from sonoedge.manifest import View
 from sonoedge.organ import OrganLocator
@@ -27,16 +27,20 @@ def extract(
     threads: int | None = None,
     locator: OrganLocator | None = None,
 ) -> Region:
-    if isinstance(marked.still, Scan):
-        return _from_scan(marked.still, marked, Cutter(view, locator))
+    cutter, still = Cutter(view, locator, False, backend, threads), marked.still
+    if isinstance(still, StoredCrop):
+        region = cutter.export(still.image, (0, 0, *still.image.size)).finish()
+        return replace(region, source=still.source, frame=still.frame)
+    if isinstance(still, Scan):
+        return _from_scan(still, marked, cutter)
     picture = decode(marked, view, source)
-    return cut(picture, find_screen(picture, marked, source, backend, threads), marked, view, locator)
+    return cut(picture, find_screen(picture, marked, source, backend, threads), marked, cutter)
 
 
 def decode(marked: Marked, view: View, source: str | None = None) -> Shrunk:
     """No larger than the box needs, if it may be a photo."""
     name, still, roi = marked
-    assert not isinstance(still, Scan | Clip)
+    assert not isinstance(still, Scan | Clip | StoredCrop)
     if roi is None:
         return read_shrunk(still, name, VIEWING_SIDE)
     most = 1 if source == "export" or is_full(roi) else shorter_side(roi) / Cutter(view).enough
@@ -55,13 +59,13 @@ def find_screen(
     return scan if scan.source == "photo" else None
 
 
-def cut(picture: Shrunk, scan: Scan | None, marked: Marked, view: View, locator: OrganLocator | None = None) -> Region:
-    cutter = Cutter(view, locator)
+def cut(picture: Shrunk, scan: Scan | None, marked: Marked, cutter: Cutter) -> Region:
     if marked.roi is None:
         assert scan is not None
         return cutter.by_rule(scan).finish()
     if scan is None:
-        return cutter.marked_export(picture.full(), marked.roi, marked.name).finish()
+        marks = picture.full(), marked.roi, marked.name
+        return (cutter.refusal(*marks) or cutter.marked_export(*marks)).finish()
     box = locate(marked.roi, picture.size, marked.name)
     region = cutter.marked_photo(scan, scan.glass.bounds_of(box) if scan.glass else None, box).finish()
     moved = max(abs(after - before) for after, before in zip(region.box, box, strict=True))
@@ -80,4 +84,4 @@ def _from_scan(scan: Scan, marked: Marked, cutter: Cutter) -> Region:
     if scan.glass:
         return replace(cutter.photo(scan.glass, part_of(scan.bounds, size, box)).finish(), box=box)
     assert scan.image is not None
-    return cutter.export(scan.image, box).finish()
+    return (cutter.refusal(scan.image, box, marked.name) or cutter.export(scan.image, box)).finish()

@@ -19,6 +19,12 @@ ADVICE = {
     "cannot_rule_out": "The model lacks the evidence to rule the disease out.",
     "images_disagree": "The images, counted one by one, point to another finding than their average does.",
     "positive_image": "One of the images, taken alone, clearly suggests the disease.",
+    "depends_on_box": "A slightly different box would not rule the disease out. Take another view, and do not redraw.",
+    "too_brief": "The organ has been in view for too short a time to rule the disease out. Hold the probe on it.",
+    "box_too_tight": "The box seems to cut the organ. Draw it around the whole organ, with a little room on each side.",
+    "box_too_loose": "The box seems much too large. Draw it around the organ alone, with a little room on each side.",
+    "whole_screen": "This seems to be a whole screen, and not a crop. Draw a box around the organ alone.",
+    "turned": "The picture seems to be on its side or upside down. Turn it so that the skin is at the top.",
     "wrong_input": "The box does not seem to hold the organ that this model reads. Check the scan and the box.",
     "no_organ": "The organ was not found on the scan. Mark it with a box, or scan again.",
     "no_colour": "No colour map was found on the scan. Mark it with a box, or scan again in elastography mode.",
@@ -99,6 +105,7 @@ class Result:
     reasons: tuple[Reason, ...]
     advice: str  # what to do next, in the bundle's words
     images: tuple[ImageResult, ...]
+    stale: bool = False  # of a live result: no usable frame has come for two seconds
 
     @property
     def image_only(self) -> bool:

@@ -2,36 +2,48 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sonoedge.arrays import Floats
 from sonoedge.clinical import Values
 from sonoedge.cutter import Draft
 from sonoedge.errors import InputError
 from sonoedge.inputs.exam import Rois, Stills, pair_up
 from sonoedge.inputs.still import Still, read_still
-from sonoedge.model import Model, Reading
+from sonoedge.model import Model, Reading, Run
 from sonoedge.preprocess import Roi, is_full, shorter_side
 from sonoedge.region import Region
-from sonoedge.result import Result
+from sonoedge.result import Reason, Result
 from sonoedge.screen.scan import check_source
 from sonoedge.shortlist import Shortlist
+from sonoedge.study import OnePatient
 
 NAME = "the stream"
+STALE_AFTER = 2.0  # seconds with no usable frame
+LEAST_SECONDS = 0.5  # of usable frames, for a negative. Nobody chose a live frame, so one lucky one must not do
+LONGEST_FRAME = 0.25  # seconds that one frame can stand for
+
+
+@dataclass(frozen=True)
+class Status:
+    """What the probe shows now, apart from the exam's result."""
+
+    usable: bool = False
+    reasons: tuple[Reason, ...] = ()  # why not, if the frame could be read and is of this patient
+    stale: bool = False  # no usable frame has come for two seconds
 
 
 @dataclass(frozen=True, eq=False)
 class _Scored:
     frame: Reading
     others: list[Reading]
-    logits: list[Floats]
+    runs: list[Run]
 
     @property
     def faults(self) -> list[str]:
         return self.frame.faults
 
     @property
-    def strangeness(self) -> float:
+    def strangeness(self) -> float | None:
         return self.frame.region.strangeness
 
 
@@ -56,46 +68,74 @@ class RunningExam:
         if roi is not None and not is_full(roi):
             shorter_side(roi)  # refuses a malformed box now, and not with each frame
         self._values = model.encode(clinical)
-        given = pair_up({**others, self._view: b""}, {**other_rois, self._view: roi}, manifest.views)
+        self._patient = OnePatient()
+        given = pair_up({**others, self._view: b""}, {**other_rois, self._view: roi}, manifest.views, self._patient)
         self._others = {
             name: [(each.name, region) for each in marked for region in model.readers[name].regions(each)]
             for name, marked in given.items()
             if name != self._view
         }
-        self._sweep = model.readers[self._view].sweep(roi, NAME, source)
+        self._reader = model.readers[self._view]
+        self._sweep = self._reader.sweep(roi, NAME, source)
         self._shortlist = Shortlist(manifest.views[self._view].frames, self._score)
         self._last: bytes | None = None
         if left_over is not None:
             with suppress(InputError):
-                stale = model.readers[self._view].sweep(roi, NAME, source).draft(read_still(left_over, NAME))
-                self._last = None if stale.faults else _content(stale)
+                frozen = self._reader.sweep(roi, NAME, source).draft(read_still(left_over, NAME))
+                self._last = None if frozen.faults else _content(frozen)
         self._chosen: list[_Scored] = []
+        self._pooled: Result | None = None
+        self._seconds = 0.0  # of usable frames
+        self.last_usable: float | None = None  # a time
+        self.status = self._last_status = Status()
         self.result: Result | None = None
 
-    def add(self, frame: Still, number: int) -> bool:
+    def add(self, frame: Still, number: int, time: float) -> bool:
         """False if its region repeats the last one's: a frozen probe must not outvote what it showed before."""
-        draft = self._sweep.draft(read_still(frame, f"frame {number} of {NAME}"))
-        if (content := _content(draft)) == self._last:
-            return False
-        self._last = content
-        self._shortlist.add(draft, number)
+        before, self.status = self.status, Status()
+        name = f"frame {number} of {NAME}"
+        draft = self._sweep.draft(read_still(self._patient.admit(name, frame), name))
+        if is_new := (content := _content(draft)) != self._last:
+            self._last, self._last_status = content, self._rank(draft, number)
+        self.status = self._last_status
+        if self.status.usable:
+            if before.usable and self.last_usable is not None:
+                self._seconds += min(max(time - self.last_usable, 0), LONGEST_FRAME)
+            self.last_usable = time
+        self._update()
+        return is_new
+
+    def _rank(self, draft: Draft, number: int) -> Status:
+        region = self._reader.vetted(draft.finish())
+        self._shortlist.add(replace(draft, finish=lambda: region), number)
         if (chosen := self._shortlist.best()) != self._chosen:
             readings = [scored.frame for scored in chosen] + chosen[0].others
             readings.sort(key=lambda reading: list(self._model.readers).index(reading.view))
-            logits = [run for scored in chosen for run in scored.logits]
-            self._chosen, self.result = chosen, self._model.conclude(readings, logits, self._values)
-        return True
+            runs = [run for scored in chosen for run in scored.runs]
+            self._chosen, self._pooled = chosen, self._model.conclude(readings, runs, self._values)
+        return Status(not region.faults, tuple(map(Reason.of, region.faults)))
+
+    def _update(self) -> None:
+        pooled, manifest = self._pooled, self._model.manifest
+        negative = pooled and manifest.positive and pooled.label not in (None, manifest.positive)
+        if not (pooled and negative) or (self.status.usable and self._seconds >= LEAST_SECONDS):
+            self.result = pooled
+        elif self.status.usable or self.result is None:  # while the probe shows nothing, no negative may arise
+            reasons = (Reason.of("too_brief"),)
+            self.result = replace(
+                pooled, outcome="uncertain", label=None, reasons=reasons, advice=manifest.text.uncertain
+            )
 
     def _score(self, region: Region) -> _Scored:
         """The other views get new readings each time, as a reading gathers a heatmap from every run."""
-        regions = {**self._others, self._view: [(NAME, self._model.readers[self._view].vetted(region))]}
+        regions = {**self._others, self._view: [(NAME, region)]}
         views = {
             view: [Reading(name, view, each, each.faults) for name, each in regions[view]]
             for view in self._model.readers
         }
-        logits = self._model.score(list(views.values()), self._values)
+        runs = self._model.score(list(views.values()), self._values)
         (frame,) = views.pop(self._view)
-        return _Scored(frame, [reading for view in views.values() for reading in view], logits)
+        return _Scored(frame, [reading for view in views.values() for reading in view], runs)
 
 
 def _content(draft: Draft) -> bytes:

@@ -22,7 +22,7 @@ class Judged(Protocol):
     def faults(self) -> Sequence[str]: ...
 
     @property
-    def strangeness(self) -> float: ...
+    def strangeness(self) -> float | None: ...
 
 
 Verdict = TypeVar("Verdict", bound=Judged)
@@ -72,15 +72,19 @@ class Shortlist(Generic[Verdict]):
     def best(self) -> list[Verdict]:
         """In the order of the clip. If no frame is usable, one for each common reason."""
         chosen = self._settle()
-        wrong = self._refusals[("wrong_input",)]
+        wrong = sum(self._refusals[code,] for code in quality.WRONG_INPUTS)
         if not chosen or (len(chosen) < LUCKY * wrong and len(chosen) < self._wanted):
             least = min(NOTABLE * self._added, max(self._refusals.values(), default=0))
             chosen = [self._examples[codes] for codes, count in self._refusals.items() if count >= least]
-        elif sum(self._verdict(entry).strangeness for entry in chosen) > MAX_MEAN_STRANGENESS * len(chosen):
+        elif self._only_just_pass(chosen):
             assert chosen[0].region is not None
             self._doubted = self._doubted or self._judge(replace(chosen[0].region, faults=["wrong_input"]))
             return [self._doubted]
         return [self._verdict(entry) for entry in sorted(chosen, key=lambda entry: entry.frame)]
+
+    def _only_just_pass(self, chosen: list[_Entry[Verdict]]) -> bool:
+        scores = [score for entry in chosen if (score := self._verdict(entry).strangeness) is not None]
+        return sum(scores) > MAX_MEAN_STRANGENESS * len(scores)
 
     @property
     def _wanted(self) -> int:

@@ -1,13 +1,13 @@
 """Whose exam some DICOM files are."""
 
+import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sonoedge.errors import Error, InputError
 from sonoedge.inputs.formats import format_of, opened
@@ -17,27 +17,64 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 MAKER = "sonoedge"
+Source = TypeVar("Source")
 
 
 class Identity(NamedTuple):
     """Each part is empty where the file does not tell it."""
 
     id: str
-    name: frozenset[str]  # its words
+    name: Sequence[str]  # its words
     birth_date: str
     sex: str
 
+    def difference(self, other: "Identity") -> str | None:
+        """Ids alone do not tell, since anonymisers and hurried staff give many patients the same one, or none."""
+        if self.id and other.id and self.id != other.id:
+            return "ids"
+        if set(self.name) - set(other.name) and set(other.name) - set(self.name):  # one may lack a middle name
+            return "names"
+        if self.birth_date and other.birth_date and self.birth_date != other.birth_date:
+            return "birth dates"
+        return "sexes" if {self.sex, other.sex} == {"M", "F"} else None
 
-def check_one_patient(named: Iterable[tuple[str, object]]) -> None:
-    """Refuse DICOM files of different patients. It takes names with their inputs, and ignores any other input."""
-    inputs = list(named)
-    if len(inputs) > 1:
-        _of_one_patient(inputs)
+    def hashed(self, salt: str) -> "Identity":
+        """For storing: it still tells patients apart, and cannot be read."""
+
+        def digest(text: str) -> str:
+            return text and hashlib.sha256(f"{salt}{text}".encode(errors="replace")).hexdigest()[:8]
+
+        return Identity(digest(self.id), tuple(map(digest, self.name)), digest(self.birth_date), self.sex)
+
+
+class OnePatient:
+    """Refuses a DICOM file of another patient than those before it. Any other input passes."""
+
+    def __init__(self) -> None:
+        self._files: dict[Identity, str] = {}
+
+    def admit(self, name: str, source: Source) -> Source:
+        if (identity := dicom_identity(source, name)) and identity not in self._files:
+            for other, file in self._files.items():
+                if differing := other.difference(identity):
+                    raise InputError(
+                        f"{file} (id {other.id!r:.70}) and {name} (id {identity.id!r:.70}) have different "
+                        f"patient {differing}. Keep each patient's files apart."
+                    )
+            self._files[identity] = name
+        return source
+
+
+def dicom_identity(source: object, name: str) -> Identity | None:
+    header = _header(source, name)
+    return None if header is None else _identity(header)
 
 
 def read_headers(files: Iterable[str | os.PathLike[str]]) -> "list[Dataset]":
     """Of those files that are DICOM, which must all be of one patient. Their text is not yet decoded."""
-    return _of_one_patient((os.fspath(file), file) for file in files)
+    patient = OnePatient()
+    headers = (_header(patient.admit(os.fspath(file), file), os.fspath(file)) for file in files)
+    return [header for header in headers if header is not None]
 
 
 def is_no_scan(path: Path) -> bool:
@@ -50,31 +87,6 @@ def is_no_scan(path: Path) -> bool:
     return False
 
 
-def _of_one_patient(named: Iterable[tuple[str, object]]) -> "list[Dataset]":
-    headers = [(name, header) for name, source in named if (header := _header(source, name)) is not None]
-    files: dict[Identity, str] = {}
-    for name, header in headers:
-        files.setdefault(_identity(header), name)
-    for first, second in combinations(files, 2):
-        if differing := _difference(first, second):
-            raise InputError(
-                f"{files[first]} (id {first.id!r:.70}) and {files[second]} (id {second.id!r:.70}) have different "
-                f"patient {differing}. Keep each patient's files apart."
-            )
-    return [header for _, header in headers]
-
-
-def _difference(first: Identity, second: Identity) -> str | None:
-    """Ids alone do not tell, since anonymisers and hurried staff give many patients the same one, or none."""
-    if first.id and second.id and first.id != second.id:
-        return "ids"
-    if not (first.name <= second.name or second.name <= first.name):  # one may lack a middle name or a second script
-        return "names"
-    if first.birth_date and second.birth_date and first.birth_date != second.birth_date:
-        return "birth dates"
-    return "sexes" if {first.sex, second.sex} == {"M", "F"} else None
-
-
 def _identity(header: "Dataset") -> Identity:
     from sonoedge.inputs.dicom.header import text
 
@@ -84,7 +96,7 @@ def _identity(header: "Dataset") -> Identity:
             unicodedata.normalize("NFKC", text(person, keyword))
             for keyword in ("PatientID", "PatientName", "PatientBirthDate", "PatientSex")
         )
-    words = frozenset(re.findall(r"[^\s^=,.]+", name.casefold()))
+    words = tuple(re.findall(r"[^\s^=,.]+", name.casefold()))
     return Identity(patient, words, re.sub(r"\D", "", born).lstrip("0"), sex[:1].upper())
 
 

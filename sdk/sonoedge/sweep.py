@@ -10,6 +10,7 @@ from sonoedge.screen.follower import Follower
 from sonoedge.screen.geometry import Bounds, Size
 from sonoedge.screen.scan import Scan, could_be_photo
 
+TRUSTED_FRAMES = 10  # after one that is no whole screen. Looking at each would triple the time
 PATIENCE = 5  # frames, in which the phone has hardly moved since the box was drawn
 
 
@@ -20,7 +21,7 @@ class Sweep:
         self._cutter, self._roi, self._name, self._source, self._follower = cutter, roi, name, source, follower
         self._size: Size | None = None
         self._bounds: Bounds | None = None
-        self._misses = 0
+        self._misses = self._trusted = 0
 
     @property
     def is_slow(self) -> bool:
@@ -32,7 +33,7 @@ class Sweep:
         if roi is None:
             return cutter.by_rule(self._follower.see(frame)[0])
         if is_full(roi):
-            return cutter.export(frame, (0, 0, *frame.size))
+            return self._export(frame, roi)
         self._check_size(frame.size)
         if self._source == "photo" or (self._source is None and could_be_photo(Shrunk.of(frame))):
             scan, placed = self._follower.see(frame)
@@ -40,7 +41,16 @@ class Sweep:
                 return self._on_screen(scan, placed, locate(roi, frame.size, self._name))
             if scan.bounds:
                 self._source = "export"
-        return cutter.marked_export(frame, roi, self._name)
+        return self._export(frame, roi)
+
+    def _export(self, frame: Image.Image, roi: Roi) -> Draft:
+        if not self._trusted:
+            if refusal := self._cutter.refusal(frame, roi, self._name):
+                return refusal
+            self._trusted = TRUSTED_FRAMES
+        draft = self._cutter.marked_export(frame, roi, self._name)
+        self._trusted = 0 if draft.faults else self._trusted - 1  # a blank frame vouches for nothing
+        return draft
 
     def _on_screen(self, scan: Scan, placed: bool, box: Box) -> Draft:
         if self._bounds is None and self._misses < PATIENCE:

@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from sonoedge import region
-from sonoedge.decision import decide_for
+from sonoedge.cutter import Cutter
+from sonoedge.decision import Evidence, decide
 from sonoedge.inputs.exam import pair_up
 from sonoedge.inputs.still import Shrunk
 from sonoedge.model import load
+from sonoedge.moves import moved_logits
 from sonoedge.preprocess import Roi
 from sonoedge.screen.scan import Scan
 from sonoedge.tensors import LOGITS
@@ -46,7 +48,9 @@ def time_stages(
 
     def cut() -> list[region.Region]:
         parts = zip(pictures, found.pop(), readers, strict=True)
-        return [region.cut(picture, scan, marked, reader.view, reader.locator) for picture, scan, reader in parts]
+        return [
+            region.cut(picture, scan, marked, Cutter(reader.view, reader.locator)) for picture, scan, reader in parts
+        ]
 
     def predict() -> None:
         model.predict(images, rois, values)
@@ -59,12 +63,15 @@ def time_stages(
     vector = model.encode(values).vector
     feeds = [*(each.tensor[None] for each in regions), *([vector[None]] if values else [])]
     logits = model.run(*feeds)[LOGITS]
+    inputs = [feed[0] for feed in feeds]
     stages = {
         "decode": decode,
         "find the scan": find,
         "rectify and check": cut,
         "run the model": lambda: model.run(*feeds),
-        "decide": lambda: decide_for(manifest, logits),
+        "decide": lambda: decide(
+            manifest, Evidence(logits, [moved_logits(model.run, manifest.views.values(), inputs)])
+        ),
         "predict, in all": predict,
     }
     return milliseconds(stages, rounds) | milliseconds({"load, once": lambda: load(bundle, backend, threads)}, 1)

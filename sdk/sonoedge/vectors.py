@@ -9,17 +9,18 @@ from PIL import Image
 
 from sonoedge.arrays import Pixels
 from sonoedge.clinical import encode
-from sonoedge.decision import decide_for
-from sonoedge.inputs.exam import Marked, combine
+from sonoedge.cutter import Cutter
+from sonoedge.decision import Evidence, decide
+from sonoedge.inputs.exam import combine
 from sonoedge.manifest import Manifest
+from sonoedge.moves import MOVES, move
 from sonoedge.organ import sight
-from sonoedge.region import extract
 
 INDEX = "vectors.json"
 # Each image's shape and box: one that shrinks, one that sticks out, and a small grey one that is enlarged.
 # The sides are multiples of 16, so that no usual margin ends on half a pixel.
 SOURCES = [((540, 720, 3), (61, 43, 592, 416)), ((350, 260, 3), (-12, 30, 188, 400)), ((60, 70, 1), (9, 4, 32, 48))]
-EXAMS_TRIED, EXAMS_OF_A_KIND = 1500, 2
+EXAMS_TRIED, EXAMS_OF_A_KIND = 1500, 1
 SIGHTINGS, SCAN_SIZE, GRID = 6, (640, 427), (12, 16)
 
 Vector = dict[str, Any]
@@ -51,9 +52,12 @@ def _resizes(manifest: Manifest, images: list[Pixels], files: dict[str, bytes]) 
     for number, (image, (shape, box)) in enumerate(zip(images, SOURCES, strict=True)):
         files[source := f"vectors/image{number}.bin"] = image.tobytes()
         for place, (name, view) in enumerate(manifest.views.items()):
-            region = extract(Marked(source, Image.fromarray(image.squeeze()), box), view, "export")
+            region = Cutter(view).marked_export(Image.fromarray(image.squeeze()), box, source).finish()
             files[tensor := f"vectors/image{number}-view{place}.bin"] = region.tensor.tobytes()
-            yield {"view": name, "image": source, "shape": shape, "box": box, "cropped": region.box, "tensor": tensor}
+            moved = f"vectors/image{number}-view{place}-moved.bin"
+            files[moved] = b"".join(move(region.tensor, *corners).tobytes() for corners in MOVES)
+            given = {"view": name, "image": source, "shape": shape, "box": box}
+            yield given | {"cropped": region.box, "tensor": tensor, "moved": moved}
 
 
 def _sightings(manifest: Manifest, random: np.random.Generator) -> Iterator[Vector]:
@@ -96,12 +100,17 @@ def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
         )
         logits = (patient + each_run + each_member).round(3)
         image_only, from_clip = manifest.clinical_optional and random.random() < 0.5, random.random() < 0.5
-        decision = decide_for(manifest, logits, image_only, from_clip)
-        kind = decision.doubts, decision.top, decision.vote, runs > 1, image_only, from_clip
+        from_photo = random.random() < 0.5
+        moved = (logits[:, None] + random.normal(0, 0.5, (runs, len(MOVES), 1, len(classes)))).round(3)
+        evidence = Evidence(logits, [each.copy for each in moved], image_only, from_clip, from_photo)
+        decision = decide(manifest, evidence)
+        kind = decision.doubts, decision.top, decision.vote, runs > 1, image_only, from_clip, from_photo
         kinds.setdefault(kind, []).append(
             {
                 "logits": logits.tolist(),
+                "moved": moved.tolist(),
                 "image_only": image_only,
+                "from_photo": from_photo,
                 "from_clip": from_clip,
                 "probabilities": decision.probabilities.tolist(),
                 "uncertainty": decision.uncertainty,

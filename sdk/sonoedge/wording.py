@@ -27,16 +27,17 @@ def headline(result: Result, text: Text) -> str:
     return f"{result.outcome.capitalize()}{basis}{finding}"
 
 
-def notes(result: Result, text: Text) -> list[str]:
+def notes(result: Result, text: Text, detailed: bool = False) -> list[str]:
     lines = []
     if result.missing:
         missing = ", ".join(text.names.get(name, name) for name in result.missing)
         lines.append(f"No clinical value was used, as these are missing: {missing}.")
     if result.probabilities and result.uncalibrated:
-        lines.append(f"Probability: {_shares(result.probabilities)}. Uncertainty: {result.uncertainty:.2f} of 1.")
-        lines.append(f"Before calibration: {_shares(result.uncalibrated)}.")
+        lines.append(f"Probability: {_shares(result.probabilities, text)}. Uncertainty: {result.uncertainty:.2f} of 1.")
+        lines += [f"Before calibration: {_shares(result.uncalibrated, text)}."] * detailed
     if result.vote is not None:
-        lines.append(f"Vote of the images: {result.vote}{'' if result.label else ', which alone is no answer'}.")
+        vote = text.names.get(result.vote, result.vote)
+        lines.append(f"Vote of the images: {vote}{'' if result.label else ', which alone is no answer'}.")
     lines += [reason.advice for reason in result.reasons]
     if result.advice:
         lines.append(result.advice)
@@ -75,8 +76,8 @@ def timings(times: dict[str, dict[str, float]]) -> list[str]:
     return [f"{name:<18}" + "".join(f"{cell:>9}" for cell in cells) for name, cells in rows.items()]
 
 
-def _shares(probabilities: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} {percent(share)}" for name, share in probabilities.items())
+def _shares(probabilities: Mapping[str, float], text: Text) -> str:
+    return ", ".join(f"{text.names.get(name, name)} {percent(share)}" for name, share in probabilities.items())
 
 
 def percent(share: float) -> str:

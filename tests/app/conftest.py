@@ -108,7 +108,7 @@ def two_views(tmp_path_factory):
             organ = Sub(dark, planes)
         }""")
     known = (np.ones((1, 16, 16, 1), np.uint8),) * 2 + (np.zeros((1, 3), np.float32),)
-    calibration = Calibration(1.0, 1.0, [0.0, 0.0], 0.6, 0.1)
+    calibration = Calibration(1.0, [0.0, 0.0], 0.6, 0.1)
     manifest = Manifest(
         name="two-views",
         version="3",

@@ -13,6 +13,7 @@ from sonoedge_export.cases import read_cases
 from sonoedge_export.evaluation.answers import by_patient
 from sonoedge_export.intake import Intake
 from sonoedge_export.regions import load_regions
+from sonoedge_export.scores import score
 
 
 def exported(clinic, folder):
@@ -59,7 +60,7 @@ def test_evaluate_reads_the_regions_and_values_that_the_app_judged(clinic, two_v
 
     cases = read_cases(exported(clinic, tmp_path), model.manifest.classes, model.manifest.views)
     regions = load_regions(cases, Intake.of_model(model))
-    answers = by_patient(regions.logits(model.run, ""), regions, model.manifest)
+    answers = by_patient(score(regions, model.run, model.manifest), model.manifest)
     wanted = [exam.answer.probabilities["ill"] for exam in (partial, whole)]
     assert answers.probabilities[:, 1] == pytest.approx(wanted, abs=1e-9)
     assert wanted[0] != pytest.approx(wanted[1], abs=0.01)

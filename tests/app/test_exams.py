@@ -236,14 +236,14 @@ def test_a_bundle_that_is_damaged_or_cannot_run_here_is_refused(clinic, embedded
 
 
 def test_the_chosen_model_lasts_and_its_exams_outlast_it(clinic, open_clinic, embedded, tmp_path):
-    replace(embedded, manifest=replace(embedded.manifest, version="2")).write(tmp_path / "site.sono")
+    replace(embedded, manifest=replace(embedded.manifest, version="site")).write(tmp_path / "site.sono")
     clinic.switch_to(tmp_path / "site.sono")
     exam = clinic.examine()
-    assert open_clinic(clinic.folder).manifest.version == "2"
+    assert open_clinic(clinic.folder).manifest.version == "site"
     (clinic.library.folder / f"{exam.model}.sono").write_bytes(b"rotten")
     with pytest.raises(sonoedge.BundleError):
         clinic.start()
-    assert (clinic.manifest.version, clinic.store.manifest(exam.model).version) == ("1", "2")
+    assert (clinic.manifest.version, clinic.store.manifest(exam.model).version) == (embedded.manifest.version, "site")
 
 
 def test_a_photo_taken_while_the_app_was_dead_is_taken_up(clinic, open_clinic):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_curve
 
-from sonoedge.decision import decide, softmax
+from sonoedge.decision import Evidence, pool, softmax
 from sonoedge.manifest import Manifest, Targets, Text, View, Vote
-from sonoedge_export.calibration import TEMPERATURE_RANGE, Clearance, Sample, fit_calibration, neutral
+from sonoedge_export.calibration import TEMPERATURE_RANGE, Sample, fit_calibration, neutral
+from sonoedge_export.clearance import Clearance, fit_clearance
 from sonoedge_export.errors import CasesError
 
 
@@ -29,7 +30,9 @@ def manifest_of(classes=("well", "ill"), positive="ill", **targets):
 
 def sample_of(logits, labels, exams=None, from_clip=False):
     exams = exams or [[row] for row in range(len(labels))]
-    return Sample(logits, np.array(labels), exams, np.full(len(labels), from_clip))
+    return Sample(
+        [Evidence(logits[rows], from_clip=from_clip) for rows in exams], np.array(labels)[[rows[0] for rows in exams]]
+    )
 
 
 def fit(odds, labels, exams=None, **targets):
@@ -37,7 +40,7 @@ def fit(odds, labels, exams=None, **targets):
 
 
 def answers(odds, calibration):
-    decisions = [decide(logits[None], calibration, 1) for logits in as_logits(odds)]
+    decisions = sample_of(as_logits(odds), np.zeros(len(odds))).decisions(manifest_of(), calibration)
     return np.array([-1 if decision.doubts else decision.top for decision in decisions])
 
 
@@ -63,7 +66,7 @@ def test_the_number_of_images_does_not_leak_the_label():
     exams = [rows.tolist() for rows in np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])]
     labels = np.repeat([1] * 200 + [0] * 200, counts)
     calibration = fit(np.full(len(labels), -1.0), labels, exams)
-    risks = [decide(as_logits([-1.0] * count), calibration, 1).probabilities[1] for count in (1, 2)]
+    risks = [pool(as_logits([-1.0] * count), calibration)[1] for count in (1, 2)]
     assert risks == pytest.approx([0.5, 0.5], abs=0.02)
 
 
@@ -73,6 +76,26 @@ def test_the_number_of_images_does_not_leak_the_label():
 def test_clearance_rank(positives, target, rank, missing):
     clearance = Clearance(positives, target)
     assert (clearance.rank, clearance.missing) == (rank, missing)
+
+
+def exam(*risks, moved=None):
+    logits = np.log([[[1 - risk, risk]] for risk in risks])
+    return Evidence(logits, [exam(risk).logits.copy for risk in moved] if moved else ())
+
+
+def test_located_boxes_and_photos_lower_the_thresholds():
+    given = [exam(0.3), exam(0.4), exam(0.9)]
+    fitted = fit_clearance(neutral(2), 1, 0.5, given, [], [])
+    assert (fitted.clear_below, fitted.limit(from_photo=True)) == pytest.approx([0.4 * 0.95] * 2)
+    # The first patient has two pictures, so each counts half. Of a picture's boxes, the luckiest counts.
+    photos = [[exam(0.3, 0.01), exam(0.15)], [exam(0.4, 0.1)], [exam(0.2)]]
+    fitted = fit_clearance(neutral(2), 1, 0.5, given, [exam(0.1), exam(0.25)], photos)
+    assert (fitted.clear_below, fitted.limit(from_photo=True)) == pytest.approx([0.25 * 0.95, 0.15 * 0.95])
+
+
+def test_a_positive_whom_a_moved_box_gives_away_does_not_hold_the_threshold_down():
+    given = [exam(0.01, 0.05, moved=[0.3, 0.2]), exam(0.4, moved=[0.1])]
+    assert fit_clearance(replace(neutral(2), box_moves=True), 1, 0.6, given, [], []).clear_below == pytest.approx(0.19)
 
 
 def test_the_lower_bound_of_the_lowest_positive():

@@ -11,6 +11,7 @@ from sonoedge_export.evaluation.shifts import SHIFTS
 from sonoedge_export.intake import Intake
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.regions import load_regions
+from sonoedge_export.scores import Scores
 
 SIDE, FRAMES = 32, 3
 
@@ -44,7 +45,6 @@ def test_each_frame_learns_from_photos_of_itself(recipe, monkeypatch):
 
 
 def test_only_refused_photos_are_counted_as_wrong_input(recipe):
-    regions, logits = regions_of(recipe), np.random.default_rng(0).normal(size=(2 * FRAMES, 1, 2))
-    firsts = regions.take([0, FRAMES]), logits[[0, FRAMES]]
-    assert compare(recipe.manifest_for(1), regions, logits, regions, logits).reasons == {}
-    assert compare(recipe.manifest_for(1), regions, logits, *firsts).probability_change == 0
+    scores = Scores(regions_of(recipe), np.random.default_rng(0).normal(size=(2 * FRAMES, 1, 2)))
+    assert compare(recipe.manifest_for(1), None, scores, scores).reasons == {}
+    assert compare(recipe.manifest_for(1), None, scores, scores.take([0, FRAMES])).probability_change == 0

@@ -1,3 +1,4 @@
+import copy
 import csv
 from dataclasses import replace
 
@@ -7,22 +8,23 @@ import torch
 from PIL import Image, ImageDraw
 
 import sonoedge
+from sonoedge.bundle import Bundle
 from sonoedge.masks import box_of, read_mask
+from sonoedge_export import site_fit
 from sonoedge_export.cases import cases_of, in_split
 from sonoedge_export.errors import CasesError, GateError, RecipeError
 from sonoedge_export.evaluation.located import iou
 from sonoedge_export.exporter import export_bundle
-from sonoedge_export.intake import Intake
 from sonoedge_export.locator import learning
 from sonoedge_export.locator.converting import Converted
 from sonoedge_export.networks.checkpoint import load_weights, read_weights
 from sonoedge_export.organ import gate, training
-from sonoedge_export.organ.clearance import safe_with_locators
 from sonoedge_export.organ.network import Segmenter
 from sonoedge_export.organ.scans import read_outlined
 from sonoedge_export.organ.shipping import save_locators
 from sonoedge_export.organ.vary import vary
 from sonoedge_export.recipe import Limits, Locator, Recipe
+from sonoedge_export.site_bundle import recalibrate
 from sonoedge_export.splits import assign_roles
 from sonoedge_export.training.folds import train_ensemble
 
@@ -201,10 +203,14 @@ def test_int8_draws_the_same_boxes_and_a_file_that_does_not_is_repaired_or_refus
         checker.save(["onnx"], "int8", samples)
 
 
-def test_a_positive_is_not_cleared_because_its_located_box_looks_well(run, model):
-    lax = replace(model.manifest, calibration=replace(model.manifest.calibration, clear_below=1.0))
-    cases, intake = in_split(cases_of(run), "calibration"), Intake.of_model(model)
-    results = [model.predict(case.image) for case in cases if case.label == 1]
-    risks = [result.probabilities["cloudy"] for result in results if result.probabilities]
-    assert safe_with_locators(lax, model.run, intake, cases).calibration.clear_below == pytest.approx(0.95 * min(risks))
-    assert 0 < model.manifest.calibration.clear_below < min(risks)
+def test_neither_export_nor_calibrate_clears_a_positive_whose_located_box_looks_well(clinic, run, model, monkeypatch):
+    monkeypatch.setattr(site_fit, "PATIENTS_FOR_THRESHOLDS", 10)
+    cases = in_split(cases_of(run), "calibration")
+    refitted, account = recalibrate(Bundle.read(clinic / "cysts.sono"), cases)
+    assert account.site.main.thresholds
+    for each in (model, sonoedge.Model(refitted)):
+        calibration = each.manifest.calibration
+        each = copy.copy(each)
+        each.manifest = replace(each.manifest, calibration=replace(calibration, max_uncertainty=1))
+        assert calibration.clear_below > 0
+        assert "clear" not in {each.predict(case.image).label for case in cases if case.label == 1}

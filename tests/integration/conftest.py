@@ -71,14 +71,14 @@ def two_views(tmp_path_factory):
         positive="ba",
         members=2,
         views={"gallbladder": View(32, 48, 1, "pad", margin=0.1), "cord": View(40, 40, 3, "crop", 46, region="scan")},
-        calibration=Calibration(1.3, 0.8, [0, 0.2], 0.6, 0.1, inherited=Calibration(1, 1, [0, 0.5], 0.5, 0.05)),
+        calibration=Calibration(1.3, [0, 0.2], 0.6, 0.1, Calibration(1, [0, 0.5], 0.5, 0.05), 0.06, box_moves=True),
         graphs={"onnx": Graph("model.onnx", "fp32", logits, 0.002)},
         text=Text(findings={"ba": "Suspected atresia", "non_ba": "Atresia unlikely"}, names={"ggt": "GGT"}),
         clinical={
             "ggt": Clinical("U/L", 1, 5000, log=True, mean=5, std=1.2),
             "sex": Clinical(choices={"female": 0, "male": 1}),
         },
-        image_only=Calibration(2, 1.5, [0, 0], 0.5, 0.04),
+        image_only=Calibration(2, [0, 0], 0.5, 0.04),
         vote=Vote(stills=0.5, clips=0.1),
     )
     path = tmp_path_factory.mktemp("bundle") / "two-views.sono"

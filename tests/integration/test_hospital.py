@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from sonoedge import Error, InputError
 from sonoedge.batch import Answer, Job, folder_patients
 from sonoedge.cli.arguments import typed_patients
 from sonoedge.hospital import write_dicom
-from sonoedge.study import check_one_patient
+from sonoedge.study import OnePatient
 
 PAGE = (Path(__file__).parents[2] / "docs/hospital.md").read_text()
 TYPES = {
@@ -262,4 +263,4 @@ def test_who_counts_as_one_patient(scans, first, second, differing):
     scanner_file("a", **first), scanner_file("b", **second)
     named = [("one", "a"), ("a photo", "dark.png"), ("an array", np.zeros((9, 9))), ("two", Path("b").read_bytes())]
     with pytest.raises(InputError, match=f"one .* two .* patient {differing}") if differing else nullcontext():
-        check_one_patient(named)
+        list(starmap(OnePatient().admit, named))

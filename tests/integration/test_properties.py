@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
+import sonoedge.decision
 from sonoedge import InputError
-from sonoedge.decision import decide
-from sonoedge.manifest import RESIZES, Calibration, View
+from sonoedge.manifest import RESIZES, Calibration, Manifest, Text, View, Vote
 from sonoedge.preprocess import coverage, locate, to_tensor
 from sonoedge.screen import geometry
 from sonoedge.screen.geometry import SQUARE, WHOLE
@@ -67,6 +67,12 @@ def test_any_region_fills_its_tensor_with_its_own_pixels(size, sides, resize, le
     assert max(left, top) <= 0.5 <= min(right, bottom)
 
 
+def decide(logits, calibration, positive, share):
+    classes, views = list("abcd"[: logits.shape[2]]), {"organ": View(8, 8, 1)}
+    manifest = Manifest("m", "1", classes, classes[positive], 1, views, calibration, {}, Text(), vote=Vote(share))
+    return sonoedge.decision.decide(manifest, sonoedge.decision.Evidence(logits))
+
+
 @st.composite
 def exams(draw):
     """The arguments of `decide`."""
@@ -74,7 +80,7 @@ def exams(draw):
     shape = (*draw(array_shapes(min_dims=2, max_dims=2, max_side=5)), classes)
     logits = draw(arrays(np.float32, shape, elements=st.floats(-8, 8, width=32) | st.floats(-65504, 65504, width=32)))
     offsets = draw(st.lists(st.floats(-3, 3), min_size=classes, max_size=classes))
-    calibration = Calibration(draw(st.floats(0.05, 20)), draw(st.floats(0.05, 20)), offsets, draw(SHARE), draw(SHARE))
+    calibration = Calibration(draw(st.floats(0.05, 20)), offsets, draw(SHARE), draw(SHARE))
     return logits, calibration, draw(st.integers(0, classes - 1)), draw(st.none() | st.floats(0.01, 1))
 
 

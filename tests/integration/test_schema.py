@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from sonoedge import BundleError, manifest, unpack
 from sonoedge.bundle import Bundle
-from sonoedge.decision import decide_for
+from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Manifest
 
 SCHEMA = json.loads(unpack.SCHEMA.read_text())
@@ -124,7 +124,7 @@ def check(document):
     assert Manifest.from_json(read.to_json().encode()) == read
     for image_only in (False, True):
         logits = np.arange(3.0 * len(read.classes)).reshape(3, 1, -1)
-        assert decide_for(read, logits, image_only).probabilities.sum() == pytest.approx(1)
+        assert decide(read, Evidence(logits, [logits.copy] * 3, image_only)).probabilities.sum() == pytest.approx(1)
 
 
 @SEEDED

@@ -54,6 +54,20 @@ def to_tensor(crop, view):
     return stretch(crop, width, height)
 
 
+def moves(tensor):
+    height, width, _ = tensor.shape
+    m, n = height // 8 + 1, width // 8 + 1
+    padded = np.pad(tensor, [(m, m), (n, n), (0, 0)], "symmetric").astype(float)
+
+    def moved(a, b):
+        across, down = (
+            (pad + round(a * side), pad + side + round(b * side)) for pad, side in ((n, width), (m, height))
+        )
+        return stretch(padded, width, height, across, down)
+
+    return np.stack([moved(0.075, -0.075), moved(-0.09, 0.09), moved(0.08, 0.08), moved(-0.08, -0.08)])
+
+
 def organ_box(organ, threshold, size):
     chance = 1 / (1 + np.exp(-organ))
     if chance.max() <= threshold:
@@ -104,12 +118,13 @@ def entropy(p):
     return -(p * ln(p)).sum() / math.log(len(p))
 
 
-def decide(logits, numbers, positive, share):
+def calibrate(each, numbers):
+    return softmax(ln(each) / numbers["temperature_single"] + numbers["offsets"])
+
+
+def decide(logits, moved, numbers, positive, share, from_photo):
     each, several = softmax(logits).mean(1), len(logits) > 1
-    p = softmax(
-        ln(each.mean(0)) / numbers["temperature_several" if several else "temperature_single"] + numbers["offsets"]
-    )
-    alone = softmax(ln(each) / numbers["temperature_single"] + numbers["offsets"])
+    p, alone = calibrate(each.mean(0), numbers), calibrate(each, numbers)
     vote = top = p.argmax()
     if several:
         votes = np.bincount(alone.argmax(1), minlength=len(p)).astype(float)
@@ -117,16 +132,27 @@ def decide(logits, numbers, positive, share):
             votes[positive] = np.inf if votes[positive] >= round(share * len(logits), 6) else -1
         vote = top if votes[top] == votes.max() else votes.argmax()
     leans_negative, loosest = positive not in (None, top), numbers["max_uncertainty"]
-    again = numbers["inherited"] and decide(logits, numbers["inherited"], positive, share)
+    limit = min(numbers["clear_below"], numbers["clear_photos_below"] if from_photo else 1)
+    again = numbers["inherited"] and decide(logits, moved, numbers["inherited"], positive, share, from_photo)
     doubted = again and (again.reasons or again.top == positive)
     alarms = [one for one in alone if one.argmax() == positive and entropy(one) <= loosest]
     holds = {
         "high_uncertainty": not entropy(p) <= loosest,
-        "cannot_rule_out": leans_negative and (not p[positive] < numbers["clear_below"] or doubted),
+        "cannot_rule_out": leans_negative and (not p[positive] < limit or doubted),
         "images_disagree": vote != top,
         "positive_image": leans_negative and several and alarms,
     }
-    return SimpleNamespace(p=p, top=top, vote=vote, reasons=[reason for reason in holds if holds[reason]])
+    reasons = [reason for reason in holds if holds[reason]]
+    if leans_negative and not reasons and several:
+        singly = [
+            decide(*run, numbers, positive, None, from_photo)
+            for run in zip(logits[:, None], moved[:, None], strict=True)
+        ]
+        if all(one.reasons or one.top == positive for one in singly):
+            reasons = ["depends_on_box" if ["depends_on_box"] in [one.reasons for one in singly] else "cannot_rule_out"]
+    elif leans_negative and not reasons and numbers["box_moves"]:
+        reasons = [] if calibrate(softmax(moved[0]).mean((0, 1)), numbers)[positive] < limit else ["depends_on_box"]
+    return SimpleNamespace(p=p, top=top, vote=vote, reasons=reasons)
 
 
 @pytest.fixture(scope="module", params=["embedded", "every feature", "format 1"])
@@ -177,7 +203,9 @@ def test_the_resize(unpacked):
         x, y, width, height = box = cropped_box(vector["box"], image.shape, view["margin"])
         assert box == vector["cropped"]
         tensor = to_tensor(image[y : y + height, x : x + width], view)
-        assert abs(tensor.ravel() - np.fromfile(unpacked.folder / vector["tensor"], np.uint8)).max() <= 1
+        given = np.fromfile(unpacked.folder / vector["tensor"], np.uint8).reshape(tensor.shape)
+        assert abs(tensor - given).max() <= 1
+        assert abs(moves(given).ravel() - np.fromfile(unpacked.folder / vector["moved"], np.uint8)).max() <= 1
 
 
 def test_locators_clinical_values_and_runs(unpacked):
@@ -196,12 +224,16 @@ def test_the_decision(unpacked):
     manifest, vectors = unpacked.manifest, unpacked.vectors["decision"]
     classes, vote = manifest["classes"], manifest["vote"]
     positive = manifest["positive"] and classes.index(manifest["positive"])
-    assert len({reason for vector in vectors for reason in vector["reasons"]}) == 4
+    assert (
+        len({reason for vector in vectors for reason in vector["reasons"]}) == 4 + manifest["calibration"]["box_moves"]
+    )
     assert len({vector["label"] for vector in vectors}) == 3
     for vector in vectors:
         share = vote["clips"] if vector["from_clip"] and vote["clips"] is not None else vote["stills"]
         numbers = manifest["image_only" if vector["image_only"] else "calibration"]
-        got = decide(np.array(vector["logits"]), numbers, positive, share)
+        got = decide(
+            np.array(vector["logits"]), np.array(vector["moved"]), numbers, positive, share, vector["from_photo"]
+        )
         assert [*got.p, entropy(got.p)] == pytest.approx([*vector["probabilities"], vector["uncertainty"]], abs=1e-6)
         assert got.reasons == vector["reasons"]
         assert (None if share is None else classes[got.vote]) == vector["vote"]

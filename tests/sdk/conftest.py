@@ -8,7 +8,8 @@ from PIL import Image
 
 import sonoedge
 from sonoedge.bundle import EMBEDDED, Bundle
-from sonoedge.manifest import Calibration
+from sonoedge.decision import Evidence, decide
+from sonoedge.manifest import Calibration, Vote
 from sonoedge.preprocess import crop
 
 
@@ -34,6 +35,19 @@ def region(phantom):
     return crop(phantom, (107, 113, 397, 267))
 
 
+@pytest.fixture(scope="session")
+def judge(bundle):
+    """The decision on these logits, under this calibration."""
+
+    def judge(logits, calibration, positive, share=None, **evidence):
+        classes = ["a", "b", "c"][: len(calibration.offsets)]
+        rules = {"calibration": calibration, "classes": classes, "vote": Vote(share)}
+        manifest = replace(bundle.manifest, positive=None if positive is None else classes[positive], **rules)
+        return decide(manifest, Evidence(logits, **evidence))
+
+    return judge
+
+
 @pytest.fixture
 def scripted(model):
     """A model whose graph gives these logits, image after image, under plain thresholds."""
@@ -41,11 +55,11 @@ def scripted(model):
     def make(*logits, wrong_input=-1.0):
         answers = iter(logits)
         fake = copy.copy(model)
-        fake.manifest = replace(model.manifest, calibration=Calibration(1.0, 1.0, [0.0, 0.0], 0.6, 0.05))
+        fake.manifest = replace(model.manifest, calibration=Calibration(1.0, [0.0, 0.0], 0.6, 0.05))
         fake.run = lambda _: {
             "logits": np.array([[next(answers)]], np.float32),
             "heatmap": np.eye(4, dtype=np.float32).reshape(1, 2, 2, 4),
-            "wrong_input": np.array([[wrong_input]]),
+            "wrong_input": np.array(wrong_input, ndmin=2),
         }
         return fake
 

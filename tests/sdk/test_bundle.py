@@ -13,6 +13,7 @@ from sonoedge import bundle as bundle_module
 from sonoedge.backends import coreml
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.files import write_whole
+from sonoedge.manifest import Manifest
 
 STORED = Path(__file__).with_name("stored")  # written by earlier releases. Never regenerate one
 
@@ -56,11 +57,19 @@ def test_a_stored_bundle_of_format_2_keeps_its_views_values_and_locator(clinical
     assert model.manifest.views["gallbladder"].locator.files == {"onnx": "organ.onnx"}
 
 
-def test_the_embedded_advice_carries_the_studys_conditions(bundle):
-    text = bundle.manifest.text
-    for advice in (text.use, text.uncertain, *text.advice.values()):
-        for condition in ("5 months", "conjugated jaundice", "2 hours", "7 MHz", "calipers", "full-resolution scans"):
-            assert condition in advice
+def test_the_embedded_model_states_the_studys_conditions(bundle):
+    for condition in ("5 months", "conjugated jaundice", "2 hours", "7 MHz", "calipers", "full-resolution scans"):
+        assert condition in bundle.manifest.text.use
+
+
+def test_an_old_bundle_whose_threshold_was_fitted_on_a_softer_scale_still_holds_to_it(judge):
+    with zipfile.ZipFile(STORED / "format-2.sono") as archive:
+        document = json.loads(archive.read("manifest.json"))
+    logits, doubts = np.array([[[4.0, 0.0]]] * 2), []
+    for several in (0.5, 2.0):
+        document["calibration"]["temperature_several"] = several
+        doubts.append(judge(logits, Manifest.from_json(json.dumps(document).encode()).calibration, 1).doubts)
+    assert doubts == [(), ("cannot_rule_out",)]
 
 
 def test_a_bundle_survives_writing(bundle, tmp_path):

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sonoedge.decision import decide, uncertainty
+from sonoedge.decision import uncertainty
 from sonoedge.manifest import Calibration
 
-PLAIN = Calibration(1.0, 1.0, [0.0, 0.0], max_uncertainty=0.8, clear_below=0.2)
+PLAIN = Calibration(1.0, [0.0, 0.0], max_uncertainty=0.8, clear_below=0.2)
 
 
 def images(*risks):
@@ -14,17 +14,52 @@ def images(*risks):
     return np.log([[[1 - risk, risk]] for risk in risks])
 
 
-def test_probabilities_are_averaged_before_the_temperature_and_offset():
+def test_probabilities_are_averaged_before_the_temperature_and_offset(judge):
     logits = np.log([[[0.9, 0.1], [0.5, 0.5]]])
-    decision = decide(logits, replace(PLAIN, temperature_single=2.0, offsets=[0.0, np.log(2)]), 1)
+    decision = judge(logits, replace(PLAIN, temperature_single=2.0, offsets=[0.0, np.log(2)]), 1)
     assert decision.probabilities[1] == pytest.approx(2 * 0.3**0.5 / (0.7**0.5 + 2 * 0.3**0.5))
     assert decision.members == pytest.approx(np.array([[0.9, 0.1], [0.5, 0.5]]))
 
 
-def test_several_images_have_their_own_temperature():
-    calibration = replace(PLAIN, temperature_several=0.5)
-    assert decide(images(0.8), calibration, 1).probabilities[1] == pytest.approx(0.8)
-    assert decide(images(0.7, 0.9), calibration, 1).probabilities[1] == pytest.approx(0.64 / 0.68)
+def test_any_number_of_images_has_one_scale(judge):
+    calibration = replace(PLAIN, temperature_single=0.5)
+    for risks in ([0.8], [0.8] * 5, [0.7, 0.9]):
+        assert judge(images(*risks), calibration, 1).probabilities[1] == pytest.approx(0.64 / 0.68)
+
+
+def test_a_photo_has_its_own_threshold(judge):
+    calibration = replace(PLAIN, clear_photos_below=0.05)
+    assert judge(images(0.1), calibration, 1).doubts == ()
+    assert judge(images(0.1), calibration, 1, from_photo=True).doubts == ("cannot_rule_out",)
+
+
+def test_only_a_would_be_negative_pays_for_moving_the_box(judge):
+    calibration, steady, shaky = replace(PLAIN, box_moves=True), images(0.1, 0.2).copy, images(0.1, 0.4).copy
+    assert judge(images(0.1), calibration, 1, moved=[steady]).doubts == ()
+    assert judge(images(0.1), calibration, 1, moved=[shaky]).doubts == ("depends_on_box",)
+    assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, shaky]).doubts == ("depends_on_box",)
+    assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, steady]).doubts == ()
+    assert judge(images(0.99), calibration, 1, moved=[None]).doubts == ()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_showings_that_clear_nobody_alone_clear_nobody_together(judge, classes):
+    random, seen = np.random.default_rng(classes), set()
+
+    def numbers(inherited=None):
+        thresholds = random.uniform(0.4, 1), random.uniform(0, 0.4), inherited, random.random(), random.random() < 0.5
+        return Calibration(random.uniform(0.3, 2), random.normal(0, 0.3, classes).tolist(), *thresholds)
+
+    def clears(logits, moved):
+        decision = judge(logits, calibration, 0, moved=[each.copy for each in moved], from_photo=from_photo)
+        return not decision.doubts and decision.top != 0
+
+    for _ in range(1500):
+        calibration, from_photo = numbers(numbers() if random.random() < 0.3 else None), random.random() < 0.5
+        logits = random.normal(0, 2, classes) + random.normal(0, random.random(), (random.integers(2, 5), 2, classes))
+        moved = logits[:, None] + random.normal(0, 1, (len(logits), 4, 1, classes))
+        seen.add((any(map(clears, logits[:, None], moved[:, None])), clears(logits, moved)))
+    assert seen == {(False, False), (True, False), (True, True)}
 
 
 @pytest.mark.parametrize(
@@ -42,19 +77,19 @@ def test_several_images_have_their_own_temperature():
         ([np.nan], 1, ("high_uncertainty", "cannot_rule_out")),
     ],
 )
-def test_doubts(risks, positive, doubts):
-    assert decide(images(*risks), PLAIN, positive).doubts == doubts
+def test_doubts(judge, risks, positive, doubts):
+    assert judge(images(*risks), PLAIN, positive).doubts == doubts
 
 
 @pytest.mark.parametrize("logits", [(0, 50), (-65504, 65504), (-3e38, 3e38)])
 @pytest.mark.filterwarnings("ignore:overflow")
-def test_extreme_logits_have_a_finite_entropy(logits):
-    decision = decide(np.array([[logits]], np.float32), PLAIN, 1)
+def test_extreme_logits_have_a_finite_entropy(judge, logits):
+    decision = judge(np.array([[logits]], np.float32), PLAIN, 1)
     assert (decision.top, decision.doubts, decision.uncertainty) == (1, (), pytest.approx(0, abs=1e-9))
 
 
-def test_a_threshold_of_zero_clears_nobody():
-    assert decide(np.array([[[500.0, 0.0]]]), replace(PLAIN, clear_below=0.0), 1).doubts == ("cannot_rule_out",)
+def test_a_threshold_of_zero_clears_nobody(judge):
+    assert judge(np.array([[[500.0, 0.0]]]), replace(PLAIN, clear_below=0.0), 1).doubts == ("cannot_rule_out",)
 
 
 @pytest.mark.parametrize(("probabilities", "wanted"), [([1, 0], 0), ([0.5, 0.5], 1), ([0.5, 0.5, 0, 0], 0.5)])

@@ -115,7 +115,7 @@ def test_a_long_clip_keeps_few_small_crops_and_no_frames(monkeypatch):
             made.append(weakref.ref(frame := Image.effect_noise((600, 300), 40)))
             yield frame
 
-    assert [region.image.size for region in read(sonoedge.Clip(frames()), "full")] == [(256, 128)] * 5
+    assert [region.image.size for region in read(sonoedge.Clip(frames()), (0, 0, 520, 260))] == [(256, 128)] * 5
 
 
 def test_a_box_stays_on_the_screen_as_the_phone_moves(photo):

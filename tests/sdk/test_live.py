@@ -1,7 +1,9 @@
+import copy
 import io
 import threading
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,9 @@ from PIL import ImageFilter
 
 import sonoedge
 from sonoedge.inputs.raw import PIXEL_FORMATS, from_buffer
+from sonoedge.manifest import Calibration
 
+BLANK = np.zeros((60, 60), np.uint8)
 COLOUR = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
 
 
@@ -40,7 +44,7 @@ def test_a_stream_gives_what_its_clip_gives(model, sweep):
     whole = model.predict(sonoedge.Clip(sweep), "full")
     assert [image.frame for image in result.images] == [image.frame for image in whole.images] == [5, 6]
     assert result.probabilities == pytest.approx(whole.probabilities)
-    assert delivered[-1] is result
+    assert (delivered[-1].label, delivered[-1].reasons) == (result.label, result.reasons)
 
 
 def test_stale_frames_are_dropped_and_the_caller_never_waits(model, scripted, sweep):
@@ -107,6 +111,59 @@ def test_a_frozen_probe_counts_once(model, region):
     with sonoedge.Live(model, "full") as live:
         assert len(feed(live, [region] * 20).images) == 1
     assert live.counts.repeated == 19
+
+
+@pytest.fixture
+def lenient(model):
+    """It clears the phantom."""
+    clearing = copy.copy(model)
+    clearing.manifest = replace(model.manifest, calibration=Calibration(0.2, [0.0, 0.0], 1.0, 0.5))
+    return clearing
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Frames arrive at its time, which stands still until a test moves it."""
+    now = SimpleNamespace(time=0.0)
+    monkeypatch.setattr(sonoedge.live, "time", SimpleNamespace(monotonic=lambda: now.time))
+    return now
+
+
+def play(live, clock, frames, step=1 / 16):
+    results = []
+    for frame in frames:
+        clock.time += step
+        results.append(feed(live, [frame]))
+    return results
+
+
+def test_a_negative_needs_half_a_second_of_usable_frames(lenient, region, clock):
+    with sonoedge.Live(lenient, "full") as live:
+        glimpses = play(live, clock, [region, BLANK] * 12, step=0.5)
+        assert {result.reasons[0].code for result in glimpses} == {"too_brief"}
+        assert [result.label for result in play(live, clock, [region] * 9)] == [None] * 8 + ["non_ba"]
+
+
+def test_a_probe_that_shows_nothing_announces_nothing_and_its_result_goes_stale(lenient, sweep, clock):
+    results, statuses = [], []
+    with sonoedge.Live(lenient, "full", results.append, statuses.append) as live:
+        play(live, clock, sweep[4:9] * 3)
+        assert ([result.label for result in results], statuses) == ([None, "non_ba"], [sonoedge.Status(usable=True)])
+        noise = np.random.default_rng(0).integers(0, 256, (40, 60, 60), np.uint8)
+        assert [result.stale for result in play(live, clock, noise)] == [False] * 31 + [True] * 9
+        assert (len(results), live.status.usable, live.status.stale) == (2, False, True)
+        play(live, clock, [BLANK])
+        assert [reason.code for reason in statuses[-1].reasons] == ["blank"]
+        assert not play(live, clock, sweep[5:6])[0].stale
+
+
+def test_a_result_goes_stale_when_the_frames_stop(model, region, monkeypatch):
+    monkeypatch.setattr(sonoedge.live, "STALE_AFTER", 0.05)
+    gone = threading.Event()
+    with sonoedge.Live(model, "full", on_status=lambda status: status.stale and gone.set()) as live:
+        live.push(region)
+        assert gone.wait(10)
+        assert live.result().stale
 
 
 def test_a_bad_frame_costs_only_itself(model, region):

@@ -64,7 +64,16 @@ def test_an_empty_region_is_unusable(model, image, roi, code):
     assert result.probabilities is result.uncertainty is result.members is result.images[0].heatmap is None
 
 
-@pytest.mark.parametrize(("score", "code"), [(0.1, "wrong_input"), (np.nan, "invalid_output")])
+@pytest.mark.parametrize(
+    ("score", "code"),
+    [
+        (0.1, "wrong_input"),
+        (np.nan, "invalid_output"),
+        ([0.1, 0.2, -1, -1], "box_too_tight"),
+        ([-1, -1, 0.2, 0], "box_too_loose"),
+        ([-1, -1, -1, 0.1], "turned"),
+    ],
+)
 def test_wrong_input_overrules_sure_logits(scripted, region, score, code):
     result = scripted([0, 50], wrong_input=score).predict(region, roi="full")
     assert (result.outcome, result.reasons[0].code) == ("unusable", code)

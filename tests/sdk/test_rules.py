@@ -5,11 +5,10 @@ import pytest
 from PIL import Image
 
 from sonoedge import ImageResult
-from sonoedge.decision import decide
 from sonoedge.manifest import Calibration, View
 from sonoedge.preprocess import BILINEAR, coverage, to_tensor
 
-PLAIN = Calibration(1.0, 1.0, [0.0, 0.0], 0.9, 0.5)
+PLAIN = Calibration(1.0, [0.0, 0.0], 0.9, 0.5)
 PAD, CROP = View(32, 32, 1, "pad"), View(28, 28, 1, "crop", short_side=32)
 NOISE = np.random.default_rng(0).integers(0, 256, (50, 91), np.uint8)
 
@@ -46,6 +45,6 @@ def test_a_heatmap_lies_where_its_evidence_does(view):
         (2, 28, 0.1, 0, True),
     ],
 )
-def test_a_vote_against_the_pooled_probability_withholds_the_answer(positive, negative, share, vote, confident):
-    decision = decide(np.log([[[0.45, 0.55]]] * positive + [[[0.99, 0.01]]] * negative), PLAIN, 1, share)
+def test_a_vote_against_the_pooled_probability_withholds_the_answer(judge, positive, negative, share, vote, confident):
+    decision = judge(np.log([[[0.45, 0.55]]] * positive + [[[0.99, 0.01]]] * negative), PLAIN, 1, share)
     assert (decision.top, decision.vote, not decision.doubts) == (0, vote, confident)

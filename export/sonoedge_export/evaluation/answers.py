@@ -1,20 +1,21 @@
 """The SDK's decisions on many cases, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sonoedge.arrays import Flags, Floats, Ints
-from sonoedge.decision import decide_for, uncertainty
+from sonoedge.decision import decide, uncertainty
 from sonoedge.manifest import Manifest
 from sonoedge_export.cases import Case
-from sonoedge_export.regions import Regions
+from sonoedge_export.scores import Scores
 
 WITHHELD = -1
 
 Exam = tuple[str, int]  # a patient and a label
+Rules = Manifest | Mapping[str, Manifest]  # one for all, or when cross-fitted, one for each patient
 
 
 @dataclass(frozen=True)
@@ -80,38 +81,31 @@ def exam_of(case: Case) -> Exam:
     return case.patient, case.label
 
 
-def by_image(logits: Floats, regions: Regions, manifest: Manifest) -> Answers:
-    alone = [[row] for row in range(len(logits))]
-    return _answer(logits, regions, alone, len(regions.unusable), manifest)
+def by_image(scores: Scores, rules: Rules) -> Answers:
+    return _answer(scores, [[row] for row in range(len(scores.logits))], len(scores.regions.unusable), rules)
 
 
-def by_patient(logits: Floats, regions: Regions, manifest: Manifest) -> Answers:
+def by_patient(scores: Scores, rules: Rules) -> Answers:
+    regions = scores.regions
     seen, lost = (set(map(exam_of, cases)) for cases in (regions.cases, regions.unusable))
-    return _answer(logits, regions, regions.exams, len(lost - seen), manifest)
+    return _answer(scores, regions.exams, len(lost - seen), rules)
 
 
-def _answer(
-    logits: Floats,
-    regions: Regions,
-    groups: Sequence[list[int]],
-    unusable: int,
-    manifest: Manifest,
-) -> Answers:
-    finite = np.asarray(np.isfinite(logits).all((1, 2)))
-    judged = [kept for rows in groups if (kept := [row for row in rows if finite[row]])]
-    from_clip = [bool(regions.from_clip[rows].any()) for rows in judged]
+def _answer(scores: Scores, groups: Sequence[list[int]], unusable: int, rules: Rules) -> Answers:
+    judged = [kept for rows in groups if (kept := [row for row in rows if scores.usable[row]])]
+    cases, exams = [scores.regions.cases[rows[0]] for rows in judged], list(map(scores.evidence, judged))
     decisions = [
-        decide_for(manifest, logits[rows], regions.image_only[rows[0]], clip)
-        for rows, clip in zip(judged, from_clip, strict=True)
+        decide(rules if isinstance(rules, Manifest) else rules[case.patient], exam)
+        for case, exam in zip(cases, exams, strict=True)
     ]
-    shape = len(judged), len(manifest.classes)
+    shape = len(judged), scores.logits.shape[2]
     return Answers(
-        cases=[regions.cases[rows[0]] for rows in judged],
+        cases=cases,
         raw=np.reshape([decision.members.mean(0) for decision in decisions], shape),
         probabilities=np.reshape([decision.probabilities for decision in decisions], shape),
         uncertainty=np.array([decision.uncertainty for decision in decisions]),
         confident=np.array([not decision.doubts for decision in decisions], bool),
         votes=np.array([WITHHELD if decision.vote is None else decision.vote for decision in decisions], int),
-        from_clip=np.array(from_clip, bool),
+        from_clip=np.array([exam.from_clip for exam in exams], bool),
         unusable=unusable + len(groups) - len(judged),
     )

@@ -11,12 +11,13 @@ from sonoedge.preprocess import Box, is_full
 from sonoedge.region import Region
 from sonoedge_export.cases import Case
 from sonoedge_export.console import track
-from sonoedge_export.errors import CasesError
-from sonoedge_export.evaluation.answers import Answers, by_patient
+from sonoedge_export.errors import NothingUsableError
+from sonoedge_export.evaluation.answers import Answers, Rules, by_patient
 from sonoedge_export.evaluation.comparison import Comparison, compare
 from sonoedge_export.evaluation.inference import Estimate, proportion
 from sonoedge_export.intake import Intake
 from sonoedge_export.regions import gather
+from sonoedge_export.scores import score
 
 GIVEN, LOCATED = "Given boxes", "Locator's boxes"
 GOOD_IOU = 0.5
@@ -42,7 +43,7 @@ class OnLocator:
 
 
 def with_locator(
-    manifest: Manifest, run: Runner, intake: Intake, cases: Sequence[Case], given: Answers
+    manifest: Manifest, run: Runner, intake: Intake, cases: Sequence[Case], given: Answers, rules: Rules
 ) -> OnLocator | None:
     """None unless some case has both a box and a locator that could have drawn it."""
     if not any(_has_both(case, intake) for case in cases):
@@ -56,10 +57,10 @@ def with_locator(
         regions.append(found)
     try:
         rows = gather(cases, regions, intake)
-    except CasesError:  # the locator left no patient to judge, which is a finding and no fault of the table
+    except NothingUsableError:  # the locator left no patient to judge, which is a finding and no fault of the table
         located = replace(given.take([]), unusable=len(given.cases) + given.unusable)
     else:
-        located = by_patient(rows.logits(run, "Predicting"), rows, manifest)
+        located = by_patient(score(rows, run, manifest), rules)
     comparison = compare({GIVEN: given, LOCATED: located}, manifest.positive_index)
     views = {view: _boxes(each) for view, each in overlaps.items() if each}
     return OnLocator(views, comparison.pairs[0].auc_difference if comparison.pairs else None, comparison)

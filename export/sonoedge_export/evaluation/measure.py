@@ -4,14 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from sonoedge.arrays import Floats
 from sonoedge.backends import Runner
 from sonoedge.manifest import Manifest
 from sonoedge_export.cases import Case
-from sonoedge_export.errors import CasesError
-from sonoedge_export.evaluation.answers import Answers, by_image, by_patient
+from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.calls import Calls, WithReader, judge_votes
 from sonoedge_export.evaluation.columns import pick_split
 from sonoedge_export.evaluation.comparison import Comparison
@@ -23,7 +19,8 @@ from sonoedge_export.evaluation.summary import Summary, summarise
 from sonoedge_export.evaluation.values import Baseline, OnValues, without_values
 from sonoedge_export.intake import Intake
 from sonoedge_export.photos import photographed
-from sonoedge_export.regions import Regions, load_regions
+from sonoedge_export.regions import load_regions
+from sonoedge_export.scores import Scores, score
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,7 @@ class Evaluation:
     """Beyond `levels`, the figures are by patient."""
 
     manifest: Manifest = field(repr=False)
-    regions: Regions = field(repr=False)
-    logits: Floats = field(repr=False)
+    scores: Scores = field(repr=False)
     answers: dict[str, Answers] = field(repr=False)  # by level: "patient", "image"
     levels: dict[str, Summary] = field(repr=False)
     backend: str
@@ -51,6 +47,8 @@ class Evaluation:
 
     @property
     def caution(self) -> str:
+        if self.split == "test" and self.manifest.targets.fit_on_test:
+            return "This model was calibrated on a test split too. If it was this one, the model is flattered."
         if self.split == "test":
             return ""
         return "This is not a test split. If the model was trained or calibrated on these patients, it is flattered."
@@ -81,37 +79,33 @@ def evaluate(
     split: str,
     shifts: bool = False,
     photos: bool = False,
+    rules: Rules | None = None,
 ) -> Evaluation:
-    regions = load_regions(cases, intake)
-    logits = regions.logits(run, "Predicting")
-    evaluation = _from_logits(manifest, backend, split, regions, logits)
+    """`rules` takes the place of the manifest's numbers, for figures by cross-fitting."""
+    rules, positive = rules or manifest, manifest.positive_index
+    scores = score(load_regions(cases, intake), run, manifest)
+    evaluation = _from_scores(manifest, rules, backend, split, scores)
     patients = evaluation.answers["patient"]
     evaluation = replace(
         evaluation,
-        locator=with_locator(manifest, run, intake, cases, patients),
-        image_only=without_values(manifest, run, regions, patients) if manifest.image_only else None,
+        locator=with_locator(manifest, run, intake, cases, patients, rules),
+        image_only=without_values(manifest, run, scores.regions, patients, rules) if manifest.image_only else None,
     )
     for name, cut in SHIFTS.items() if shifts else ():
-        changed = load_regions(cases, intake, cut)
-        answers = by_patient(changed.logits(run, name), changed, manifest)
-        evaluation.shifts[name] = summarise(answers, manifest.positive_index)
+        changed = score(load_regions(cases, intake, cut), run, manifest, name)
+        evaluation.shifts[name] = summarise(by_patient(changed, rules), positive)
     if not photos:
         return evaluation
-    taken = photographed(cases, intake)
-    return replace(evaluation, photos=compare(manifest, regions, logits, taken, taken.logits(run, "Predicting")))
+    taken = score(photographed(cases, intake), run, manifest)
+    return replace(evaluation, photos=compare(rules, positive, scores, taken))
 
 
-def _from_logits(manifest: Manifest, backend: str, split: str, regions: Regions, logits: Floats) -> Evaluation:
-    if not np.isfinite(logits).all((1, 2)).any():
-        raise CasesError(
-            "The model refuses every case, as wrong input or as not finite. Check that the boxes hold its organ."
-        )
-    answers = {
-        level: judge(logits, regions, manifest) for level, judge in (("patient", by_patient), ("image", by_image))
-    }
+def _from_scores(manifest: Manifest, rules: Rules, backend: str, split: str, scores: Scores) -> Evaluation:
+    scores.check_any_usable()
+    answers = {"patient": by_patient(scores, rules), "image": by_image(scores, rules)}
     levels = {level: summarise(given, manifest.positive_index) for level, given in answers.items()}
     vote = judge_votes(answers["patient"], manifest.positive_index)
-    return Evaluation(manifest, regions, logits, answers, levels, backend, split, vote)
+    return Evaluation(manifest, scores, answers, levels, backend, split, vote)
 
 
 def _plain(value: Any) -> Any:

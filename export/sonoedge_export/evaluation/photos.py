@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonoedge.arrays import Floats
-from sonoedge.manifest import Manifest
-from sonoedge_export.evaluation.answers import Answers, by_image, by_patient
+from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.summary import Summary, summarise
-from sonoedge_export.regions import Regions
+from sonoedge_export.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -20,16 +19,15 @@ class OnPhotos:
     reasons: dict[str, int]  # why photos were unusable
 
 
-def compare(manifest: Manifest, clean: Regions, logits: Floats, photos: Regions, photo_logits: Floats) -> OnPhotos:
-    positive, images = manifest.positive_index, by_image(photo_logits, photos, manifest)
-    before, after = _by_case(by_image(logits, clean, manifest)), _by_case(images)
-    refused = int((~np.isfinite(photo_logits).all((1, 2))).sum())
+def compare(rules: Rules, positive: int | None, clean: Scores, photos: Scores) -> OnPhotos:
+    images = by_image(photos, rules)
+    before, after = _by_case(by_image(clean, rules)), _by_case(images)
     changes = [np.abs(before[case] - after[case]).max() for case in before if case in after]
     return OnPhotos(
-        patient=summarise(by_patient(photo_logits, photos, manifest), positive),
+        patient=summarise(by_patient(photos, rules), positive),
         image=summarise(images, positive),
         probability_change=float(np.mean(changes)) if changes else None,
-        reasons=dict((Counter(photos.faults) + Counter(wrong_input=refused)).most_common()),
+        reasons=dict(Counter([*photos.regions.faults, *photos.refusals]).most_common()),
     )
 
 

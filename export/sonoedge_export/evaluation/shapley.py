@@ -11,12 +11,12 @@ import numpy as np
 
 from sonoedge.arrays import Floats
 from sonoedge.backends import Runner
-from sonoedge.decision import decide_for
+from sonoedge.decision import pool
 from sonoedge.manifest import Manifest
 from sonoedge.tensors import LOGITS
 from sonoedge_export.console import track
 from sonoedge_export.evaluation.metrics import scored_classes
-from sonoedge_export.regions import Regions
+from sonoedge_export.scores import Scores
 
 RUNS = 128  # of the graph for each patient, which is every subset of seven values
 LEAST_ORDERS = 2
@@ -32,9 +32,10 @@ class Ranking:
     mean_absolute: dict[str, float]  # in calibrated probability, largest first
 
 
-def rank_values(manifest: Manifest, run: Runner, regions: Regions, logits: Floats) -> Ranking | None:
+def rank_values(manifest: Manifest, run: Runner, scores: Scores) -> Ranking | None:
     """Each patient is explained on one image. A value that is left out is replaced by its mean over the patients."""
-    usable = np.isfinite(logits).all((1, 2)) & ~regions.image_only
+    regions = scores.regions
+    usable = scores.usable & ~regions.image_only
     rows = [kept[0] for exam in regions.exams if (kept := [row for row in exam if usable[row]])]
     if not rows:
         return None
@@ -45,7 +46,7 @@ def rank_values(manifest: Manifest, run: Runner, regions: Regions, logits: Float
         def worth(present: frozenset[int]) -> Floats:
             vector = np.where(np.isin(np.arange(len(mean)), list(present)), vectors[row], mean)
             outputs = run(*(images[row][None] for images in regions.images), vector[None])
-            return decide_for(manifest, outputs[LOGITS]).probabilities[classes]
+            return pool(outputs[LOGITS], manifest.calibration)[classes]
 
         return shapley_values(worth, len(manifest.clinical), random)
 

@@ -23,6 +23,7 @@ from sonoedge_export.evaluation.summary import Summary, summarise
 from sonoedge_export.evaluation.values import Baseline, forest_baseline
 from sonoedge_export.intake import Intake
 from sonoedge_export.regions import load_regions
+from sonoedge_export.scores import score
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Study:
         rivals = {label: self._answers(other, manifest.classes, models) for label, other in others}
         return replace(
             found,
-            shap=rank_values(manifest, model.run, found.regions, found.logits) if manifest.clinical else None,
+            shap=rank_values(manifest, model.run, found.scores) if manifest.clinical else None,
             baseline=_baseline(found, intake, every, cases) if manifest.clinical else None,
             readers={column: judge_reader(patients, read, manifest) for column, read in calls.items()},
             subgroups={
@@ -78,7 +79,7 @@ class Study:
         order = [own.index(name) for name in _folded(classes)]
         cases = choose_split(self._read(model.manifest, classes, models), self.split)[1]
         regions = load_regions(cases, Intake.of_model(model))
-        answers = by_patient(regions.logits(model.run, "Predicting"), regions, model.manifest)
+        answers = by_patient(score(regions, model.run, model.manifest), model.manifest)
         return replace(answers, raw=answers.raw[:, order], probabilities=answers.probabilities[:, order])
 
 
@@ -109,8 +110,8 @@ def _baseline(found: Evaluation, intake: Intake, every: Sequence[Case], cases: S
 
 def _within(found: Evaluation, group: Sequence[Case]) -> Summary | None:
     """None if no patient in the group could be judged."""
-    regions, members = found.regions, {case.where for case in group}
+    regions, members = found.scores.regions, {case.where for case in group}
     rows = np.flatnonzero([case.where in members for case in regions.cases])
-    part = replace(regions.take(rows), unusable=[case for case in regions.unusable if case.where in members])
-    answers = by_patient(found.logits[rows], part, found.manifest)
+    part, unusable = found.scores.take(rows), [case for case in regions.unusable if case.where in members]
+    answers = by_patient(replace(part, regions=replace(part.regions, unusable=unusable)), found.manifest)
     return summarise(answers, found.manifest.positive_index) if answers.cases else None

@@ -57,6 +57,7 @@ def _photos(evaluation: Evaluation, photos: OnPhotos) -> Table:
         row("AUC, by image", "image", plain("auc")),
         row("AUC, by patient", "patient", plain("auc")),
         row("Confident, by patient", "patient", plain("coverage")),
+        row("Confident, by image", "image", plain("coverage")),
         row("Right, among confident", "patient", plain("confident_accuracy")),
         *([row("Positives cleared", "patient", cleared)] if evaluation.manifest.positive else []),
         ["Mean change in an image's probability", "", number(photos.probability_change)],

@@ -9,10 +9,11 @@ from sonoedge.arrays import Floats
 from sonoedge.backends import Runner
 from sonoedge.manifest import Manifest
 from sonoedge_export.cases import Case
-from sonoedge_export.evaluation.answers import Answers, by_patient, exam_of
+from sonoedge_export.evaluation.answers import Answers, Rules, by_patient, exam_of
 from sonoedge_export.evaluation.comparison import Comparison, compare
 from sonoedge_export.intake import Intake
 from sonoedge_export.regions import Regions
+from sonoedge_export.scores import score
 
 WITH, WITHOUT = "With the values", "Images alone"
 MODEL, FOREST = "Model", "Forest, values alone"
@@ -31,11 +32,11 @@ class Baseline:
     comparison: Comparison
 
 
-def without_values(manifest: Manifest, run: Runner, regions: Regions, patients: Answers) -> OnValues:
+def without_values(manifest: Manifest, run: Runner, regions: Regions, patients: Answers, rules: Rules) -> OnValues:
     complete = regions.take(np.flatnonzero(~regions.image_only)).without_values()
     named = {WITH: patients.take([])}
     if complete.cases:
-        alone = by_patient(complete.logits(run, "Predicting without the values"), complete, manifest)
+        alone = by_patient(score(complete, run, manifest, "Predicting without the values"), rules)
         named = {WITH: replace(patients, unusable=alone.unusable), WITHOUT: alone}
     return OnValues(len(regions.exams) - len(complete.exams), compare(named, manifest.positive_index))
 

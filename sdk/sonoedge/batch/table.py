@@ -9,6 +9,7 @@ from sonoedge.entries import Entry, check_decimals, check_spelling, clinical_val
 from sonoedge.errors import CasesError
 from sonoedge.manifest import Manifest
 from sonoedge.patient import Patient, view_named
+from sonoedge.patient_ids import id_fault
 from sonoedge.preprocess import Roi
 from sonoedge.spreadsheet import Row
 from sonoedge.user_files import folded
@@ -28,7 +29,7 @@ def table_patients(path: Path, manifest: Manifest, boxes: Mapping[str, Roi] | No
     cropped = {name for name, view in manifest.views.items() if view.needs_box} - {*marked, *boxes}
     groups = defaultdict(list)
     for where, row in rows:
-        groups[folded(row["patient"]) or where].append((where, row))
+        groups[where if id_fault(row["patient"]) else folded(row["patient"]) or where].append((where, row))
     return [_patient(group, path.parent, manifest, boxes, cropped) for group in groups.values()]
 
 

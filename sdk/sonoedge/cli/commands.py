@@ -33,7 +33,7 @@ def demo(picture: Path) -> None:
     model = sonoedge.load()
     result = model.predict(SAMPLE, roi=SAMPLE_BOX)
     print(f"{model.manifest.text.title}, on {model.backend}. {SAMPLE_NOTE}\n")
-    print_result(result, model.manifest.text, SAMPLE.name)
+    print_result(result, model.manifest.text, SAMPLE.name, detailed=False)
     tiles = stage_tiles(sonoedge.find_scan(SAMPLE), result.images[0])
     save_picture(result_page(result, model.manifest.text, tiles, SAMPLE_NOTE), picture)
     print(f"\nWrote {picture}")

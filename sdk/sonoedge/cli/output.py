@@ -18,8 +18,12 @@ CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 PICTURE_KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 
-def print_result(result: Result, text: Text, name: str) -> None:
-    lines = [f"{name}: {wording.headline(result, text)}", *wording.notes(result, text), *wording.images_used(result)]
+def print_result(result: Result, text: Text, name: str, detailed: bool = True) -> None:
+    lines = [
+        f"{name}: {wording.headline(result, text)}",
+        *wording.notes(result, text, detailed),
+        *wording.images_used(result),
+    ]
     print(*map(printable, lines), sep="\n  ", flush=True)
 
 

@@ -11,7 +11,7 @@ from sonoedge.manifest import Calibration, Clinical, Graph, Manifest, Text, View
 from sonoedge.spreadsheet import write_rows
 
 SIDE, MIDDLE, LEVELS_PER_ODDS = 16, 128, 12
-NEUTRAL = Calibration(1.0, 1.0, [0.0, 0.0], 0.8, 0.1)
+NEUTRAL = Calibration(1.0, [0.0, 0.0], 0.8, 0.1)
 
 
 def graph(weights, sign, slope):

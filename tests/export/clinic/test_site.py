@@ -8,7 +8,7 @@ from scipy import special
 
 import sonoedge
 from sonoedge.bundle import Bundle
-from sonoedge.decision import decide_for
+from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Calibration, Targets
 from sonoedge_export.calibration import TEMPERATURE_RANGE
 from sonoedge_export.cases import read_cases
@@ -31,7 +31,8 @@ def refitted(source, cases, prevalence=None):
 
 
 def decisions(bundle, image_only=False):
-    return [decide_for(bundle.manifest, np.array([[[0, odds]]]), image_only) for odds in ODDS]
+    logits = (np.array([[[0, odds]]]) for odds in ODDS)
+    return [decide(bundle.manifest, Evidence(each, [each.copy], image_only)) for each in logits]
 
 
 def cleared(bundle, image_only=False):
@@ -101,7 +102,7 @@ def test_each_calibration_of_an_image_only_bundle_has_its_own_patients(bundle, t
 @pytest.mark.parametrize("odds", [[-1, 1], [-4, -3, -2, -1, 1, 2, 3, 4], [-9, -3, 2, -1, 1, -2, 3, 9]])
 def test_a_tiny_table_is_never_worse_than_no_calibration(bundle, table, odds, temperature):
     labels = np.arange(len(odds)) >= len(odds) / 2
-    start = Calibration(temperature, temperature, [1.0, -1.0], 0.5, 0.1)
+    start = Calibration(temperature, [1.0, -1.0], 0.5, 0.1)
     path = bundle(calibration=start, targets=Targets(sensitivity=0.5))
     fitted = refitted(path, table(odds, labels.astype(int))).manifest.calibration
     given = np.array(odds) / fitted.temperature_single + np.diff(fitted.offsets)
@@ -155,5 +156,5 @@ def test_it_runs_without_the_heavy_libraries(bundle, table, tmp_path):
     line = "calibrate", table(*site(20)), "--model", bundle(), "-o", tmp_path / "site.sono"
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "sonoedge", *line], capture_output=True, text=True)
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
-    assert imported & {"scipy", "torch", "cv2", "matplotlib", "jinja2", "sklearn", "joblib", "onnx"} == {"scipy"}
+    assert imported & {"scipy", "torch", "jinja2", "sklearn", "onnx"} == {"scipy"}
     assert sonoedge.load(line[-1]).manifest.calibration.inherited

@@ -38,8 +38,8 @@ def test_stills_and_clips_vote_by_their_own_rules(bundle, table):
     cases = table(odds, [1] * 6 + [0] * 3, patient=np.repeat(list("abc"), 3))
     found = study(cases, bundle(vote=Vote(stills=0.5, clips=0.1)))
     assert found.vote["stills"].metrics["sensitivity"].value == 0.5
-    frames = replace(found.regions, from_clip=np.ones(9, bool))
-    votes = judge_votes(by_patient(found.logits, frames, found.manifest), 1)
+    frames = replace(found.scores, regions=replace(found.scores.regions, from_clip=np.ones(9, bool)))
+    votes = judge_votes(by_patient(frames, found.manifest), 1)
     assert {kind: calls.metrics["accuracy"].value for kind, calls in votes.items()} == {"clips": 1}
     assert study(cases, bundle()).vote == {}
 

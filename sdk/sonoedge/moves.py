@@ -1,0 +1,40 @@
+"""Small moves of the box. A negative must survive them, or redrawing the box could fish for one."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.backends import Runner
+from sonoedge.manifest import View
+from sonoedge.preprocess import BILINEAR
+from sonoedge.tensors import LOGITS
+
+# How far the top left and the bottom right corner go, in shares of the box: tighter, looser, and shifted both ways.
+MOVES = ((0.075, -0.075), (-0.09, 0.09), (0.08, 0.08), (-0.08, -0.08))
+
+
+def move(tensor: Pixels, first: float, last: float) -> Pixels:
+    """It works on the tensor, so a ready-made crop is tested as a boxed scan is. Past its edge it is mirrored."""
+    height, width, channels = tensor.shape
+    across, down = width // 8 + 1, height // 8 + 1
+    padded = np.pad(tensor, [(down, down), (across, across), (0, 0)], "symmetric")
+    left, top = across + round(first * width), down + round(first * height)
+    right, bottom = across + width + round(last * width), down + height + round(last * height)
+    image = Image.fromarray(padded if channels == 3 else padded[..., 0])
+    return np.asarray(image.resize((width, height), BILINEAR, (left, top, right, bottom))).reshape(tensor.shape)
+
+
+def moved_logits(run: Runner, views: Iterable[View], feeds: Iterable[NDArray[Any]]) -> Callable[[], Floats]:
+    """[move, member, class] for one run's inputs. They are worked out on demand, as few runs ever need them."""
+    boxed, inputs = [index for index, view in enumerate(views) if view.region == "box"], list(feeds)
+
+    def logits(first: float, last: float) -> Floats:
+        changed = (move(each, first, last) if index in boxed else each for index, each in enumerate(inputs))
+        return run(*(each[None] for each in changed))[LOGITS]
+
+    return cache(lambda: np.concatenate([logits(*corners) for corners in MOVES]))
