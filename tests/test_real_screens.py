@@ -1,15 +1,18 @@
 """The shipped locator and wrong-input check on real pictures."""
 
 import csv
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 import sonoedge
 from sonoedge.backends import FILES
 from sonoedge.screen.locator import FOLDER
+from sonoedge.screen.scan import is_whole_screen
+from sonoedge.screen.upright import turn_of
 
 AREAS = Path(__file__).parents[1] / "calibration_data/scan_locator/areas.csv"
 GRID = 500
@@ -42,7 +45,7 @@ def test_displays_are_found_in_real_photos(real_data, backend):
         scan = sonoedge.find_scan(folder / row["image"], backend=backend)
         wanted = [[float(row[f"{axis}{corner}"]) for axis in "xy"] for corner in range(4)]
         overlaps.append(overlap(scan.display, wanted, folder / row["image"]))
-        assert scan.source == "photo"
+        assert (scan.source, turn_of(scan.glass.homography), scan.glass.on_its_side) == ("photo", 0, False)
         assert scan.area or row["kind"] != "a"
     assert np.mean(np.array(overlaps) >= 0.9) >= 0.8
     assert min(overlaps) > 0.6
@@ -55,6 +58,33 @@ def test_the_scan_area_is_found_for_every_vendor(real_data, row):
     left, top, right, bottom = (float(row[side]) for side in ("left", "top", "right", "bottom"))
     assert scan.source == "export"
     assert overlap(scan.area, [[left, top], [right, top], [right, bottom], [left, bottom]], path) > 0.8
+
+
+@pytest.mark.parametrize("folder", ["breast-spain", "other-organs/fetal-planes", "other-organs/liver"])
+def test_tinted_exports_that_fill_the_frame_are_not_taken_for_photos(real_data, folder):
+    paths, sources = sorted((real_data / folder / "images").iterdir()), []
+    for number, path in enumerate(paths[:: len(paths) // 30]):
+        with Image.open(path) as export:
+            grey, file = ImageOps.crop(export.convert("L"), export.height // 8), io.BytesIO()
+        ImageOps.colorize(grey, "black", ("#ffc890", "#b0d0ff")[number % 2]).save(file, "JPEG", quality=70)
+        sources.append(sonoedge.find_scan(file.getvalue()).source)
+    assert set(sources) == {"export"}
+
+
+@pytest.mark.parametrize("side", [200, 800])
+def test_every_vendors_screen_is_a_whole_screen(real_data, side):
+    for path in (real_data / "scanner-screens/images").iterdir():
+        with Image.open(path) as screen:
+            screen.thumbnail((side, side))
+            assert is_whole_screen(screen.convert("RGB"), None, None), path.name
+
+
+def test_no_large_box_around_a_lesion_is_a_whole_screen(real_data):
+    folder = real_data / "breast-spain"
+    for row in [row for row in rows(folder / "cases.csv") if row["box_x"] and float(row["box_w"]) >= 256]:
+        x, y, width, height = (float(row[f"box_{side}"]) for side in "xywh")
+        with Image.open(folder / row["image"]) as export:
+            assert not is_whole_screen(export.crop((x, y, x + width, y + height)), None, None), row["image"]
 
 
 def test_another_organ_is_seldom_answered(real_data):

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from sonoedge.bundle import Bundle
 from sonoedge.decision import softmax
 from sonoedge.screen import geometry
 from sonoedge.screen.locator import MAPS
+from sonoedge.screen.upright import turn_of
 from sonoedge_export.cases import cases_of, in_split
 from sonoedge_export.errors import GateError
 from sonoedge_export.intake import Intake
@@ -59,6 +61,29 @@ def test_ordinary_photos_are_located():
         scan = sonoedge.find_scan(photo.pixels)
         misses.append(np.abs(scan.display - photo.corners()).max() if scan.area and scan.display else np.inf)
     assert np.quantile(misses, 0.6) < 0.02 * SIZE[0]
+
+
+def outcomes(quarters, display, count):
+    """Of ordinary photos, turned clockwise."""
+    random, found = np.random.default_rng(quarters), Counter()
+    for _ in range(count):
+        photo = photograph(random, make_screen(random, display, Library()), SIZE, Conditions.ordinary(random))
+        glass = sonoedge.find_scan(np.rot90(photo.pixels, -quarters), source="photo").glass
+        turn = turn_of(glass.homography)
+        found["refused" if glass.on_its_side else "upright" if turn == quarters else "wrong" if turn else "left"] += 1
+    return found
+
+
+@pytest.mark.parametrize("display", [SIZE, SIZE[::-1]], ids=["monitor", "tablet"])
+def test_upright_photos_are_left_alone(display):
+    assert outcomes(0, display, 25) == {"upright": 25}
+
+
+@pytest.mark.parametrize(("quarters", "least"), [(1, 10), (2, 3), (3, 10)])
+def test_turned_photos_are_set_upright_and_seldom_wrongly(quarters, least):
+    found = outcomes(quarters, SIZE, 20)
+    assert found["upright"] >= least
+    assert found["wrong"] <= 1
 
 
 def test_cases_may_be_photos_themselves(trained, tmp_path):

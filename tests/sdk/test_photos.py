@@ -11,7 +11,10 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 import sonoedge
 from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
 from sonoedge.picture import found_tiles
+from sonoedge.screen import faults, upright
 from sonoedge.screen import scan as scan_module
+from sonoedge.screen.follower import Follower
+from sonoedge.screen.scan import is_whole_screen
 
 DISPLAY = np.array([[339, 98], [1456, 258], [1348, 984], [340, 1124]])
 AREA = np.array([[551, 297], [1323, 370], [1252, 908], [532, 985]])
@@ -71,9 +74,15 @@ def test_a_close_up_with_no_edge_is_still_judged(model, photo, region):
     assert likeness(result.images[0].crop, region) > 0.8
 
 
-def test_the_scan_alone_serves_when_no_display_is_seen(monkeypatch):
+def blind_to(name, monkeypatch):
     look = scan_module.look
-    monkeypatch.setattr(scan_module, "look", lambda *given: replace(look(*given), display=np.full((64, 64), -9.0)))
+    monkeypatch.setattr(
+        scan_module, "look", lambda *given, **named: replace(look(*given, **named), **{name: np.full((64, 64), -9.0)})
+    )
+
+
+def test_the_scan_alone_serves_when_no_display_is_seen(monkeypatch):
+    blind_to("display", monkeypatch)
     scan = sonoedge.find_scan(SAMPLE)
     assert (scan.basis, scan.display) == ("scan", None)
     assert np.abs(scan.area - AREA).max() < 40
@@ -101,6 +110,64 @@ def test_a_large_turned_jpeg_gives_what_its_pixels_give(model, photo, orientatio
     given, wanted = (model.predict(each, box) for each in (file, np.asarray(large)))
     assert likeness(given.images[0].crop, wanted.images[0].crop) > 0.99
     assert np.abs(sonoedge.find_scan(file).display - DISPLAY * 2.5).max() < 75
+
+
+def turned(photo, points, quarters):
+    """Both, clockwise."""
+    for _ in range(quarters):
+        photo, points = photo.transpose(4), np.column_stack([photo.height - points[:, 1], points[:, 0]])
+    return photo, points
+
+
+def turned_box(photo, quarters):
+    corners = turned(photo, np.array([[X, Y], [X + WIDTH, Y + HEIGHT]]), quarters)[1]
+    return (*corners.min(0).tolist(), *np.ptp(corners, axis=0).tolist())
+
+
+@pytest.mark.parametrize("quarters", [1, 3])
+def test_a_photo_on_its_side_is_read_upright(model, photo, quarters):
+    (sideways, display), box = turned(photo, DISPLAY, quarters), turned_box(photo, quarters)
+    for scan in (sonoedge.find_scan(sideways), sonoedge.find_scan(sideways, display[::-1])):
+        assert scan.reasons == ()
+        assert np.abs(scan.display - display).max() < 30
+        assert np.abs(scan.area - turned(photo, AREA, quarters)[1]).max() < 30
+        assert likeness(scan.image, sonoedge.find_scan(photo).image) > 0.95
+    result, wanted = model.predict(sideways, box), model.predict(photo, SAMPLE_BOX)
+    assert result.images[0].box == box
+    assert likeness(result.images[0].crop, wanted.images[0].crop) > 0.99
+    assert result.probabilities == pytest.approx(wanted.probabilities, abs=0.02)
+
+
+def test_a_photo_on_an_unknown_side_is_refused(model, photo, monkeypatch):
+    monkeypatch.setattr(upright, "SURE_WHICH_SIDE", np.inf)
+    sideways, follower = photo.transpose(4), Follower(None, None, None)
+    assert codes(sonoedge.find_scan(sideways)) == codes(model.predict(sideways, turned_box(photo, 1))) == ["turned"]
+    assert [codes(follower.see(frame)[0]) for frame in hand_held(sideways)] == [["turned"]] * 20
+
+
+def hand_held(photo):
+    """Enough frames for the locator to look again, with a jolt that loses the track."""
+    small = photo.reduce(2)
+    return [small.rotate(step / 8, 2, translate=(step + 70 * (step > 17), 0)) for step in range(20)]
+
+
+@pytest.mark.parametrize("quarters", [0, 1, 3])
+def test_a_video_is_read_upright_throughout(photo, phantom, quarters):
+    follower = Follower(None, None, None)
+    for frame in hand_held(turned(photo, DISPLAY, quarters)[0]):
+        scan, placed = follower.see(frame)
+        assert (placed, scan.reasons) == (True, ())
+        assert likeness(scan.image, phantom) > 0.8
+
+
+@pytest.mark.parametrize(("quarters", "reasons"), [(0, []), (1, ["turned"])])
+def test_a_video_that_begins_with_no_scan_is_checked_once_one_shows(photo, monkeypatch, quarters, reasons):
+    frames, follower = hand_held(turned(photo, AREA, quarters)[0])[:17], Follower(None, None, None)
+    with monkeypatch.context() as at_first:
+        blind_to("area", at_first)
+        assert codes(follower.see(frames[0])[0]) == ["no_scan"]
+    assert follower.has_plane
+    assert [codes(follower.see(frame)[0]) for frame in frames][-2:] == [reasons] * 2
 
 
 def test_fine_stripes_do_not_alias_into_the_region(model, photo):
@@ -168,6 +235,20 @@ def test_a_poor_photo_gets_its_own_advice(model, photo, spoil, code):
     assert code in codes(result)
 
 
+def test_moire_is_neither_faint_bands_on_plain_tissue_nor_a_slit():
+    rows, columns = np.mgrid[:60, :60]
+    tissue = np.random.default_rng(0).normal(120, 6, (60, 60))
+    bands, across = np.sin(rows + columns / 2), (rows - columns) / 3
+    slit = 110 * (across**2 - 1) * np.exp(-(across**2) / 2)
+
+    def found(levels):
+        tensor = levels.clip(0, 255).astype(np.uint8)
+        return faults.of_pixels(Image.fromarray(tensor), tensor[..., None])
+
+    assert found(tissue + 7 * bands) == found(tissue + slit) == []
+    assert found(tissue + slit + 30 * bands) == ["moire"]
+
+
 def test_blur_and_size_are_judged_in_the_models_pixels(model, photo):
     soft = photo.filter(ImageFilter.GaussianBlur(4))
     assert "blur" not in codes(model.predict(soft, SAMPLE_BOX))
@@ -209,6 +290,50 @@ def test_an_export_is_cropped_and_left_unchanged(model, phantom, scale):
     assert scan.source == "export"
     assert np.abs(np.array(scan.area)[[0, 2]] / scale - [[150, 120], [790, 600]]).max() < 15
     assert model.predict(file, box).members == model.predict(file, box, source="export").members
+
+
+def fan(phantom):
+    """One that fills the frame."""
+    mask = Image.new("L", phantom.size)
+    ImageDraw.Draw(mask).pieslice((-380, -900, 1020, 500), 45, 135, 255)
+    return Image.composite(phantom.convert("L"), Image.new("L", phantom.size), mask)
+
+
+@pytest.mark.parametrize("gamma", [1, 2, 3])
+@pytest.mark.parametrize("tint", ["#ffc080", "#90c0ff", "#ffe8a0"])
+def test_a_tinted_or_dark_export_is_no_photo(phantom, tint, gamma):
+    for scan in (fan(phantom), phantom.convert("L")):
+        darkened = scan.point(lambda level: round(255 * (level / 255) ** gamma))
+        assert sonoedge.find_scan(saved(ImageOps.colorize(darkened, "black", tint))).source == "export"
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("part", [(0, 0, 1600, 1200), (480, 270, 1340, 980)], ids=["whole", "close"])
+def test_a_photo_stays_one_in_grey_and_close_up(photo, mode, part):
+    assert sonoedge.find_scan(photo.crop(part).convert(mode)).source == "photo"
+
+
+@pytest.mark.parametrize("width", [200, 256, 900])
+def test_a_screen_and_a_photo_of_one_are_whole_screens(photo, phantom, width):
+    screen = Image.new("RGB", (900, 700))
+    screen.paste(phantom, (150, 120))
+    for picture in (screen, photo, photo.convert("L"), photo.transpose(4)):
+        assert is_whole_screen(picture.resize((width, width * picture.height // picture.width), 2), None, None)
+
+
+@pytest.mark.parametrize("side", [256, 600])
+def test_a_large_crop_is_no_whole_screen(region, side):
+    enlarged = region.resize((60, 60), 2).resize((side, side), 3)
+    cornered, hollow = region.resize((side, side), 3), enlarged.copy()
+    ImageDraw.Draw(cornered).polygon((0, 0, side / 2, 0, 0, side / 2), "black")
+    ImageDraw.Draw(hollow).ellipse(np.multiply((0.05, 0.15, 0.95, 0.85), side).tolist(), "black")
+    assert [is_whole_screen(each, None, None) for each in (enlarged, cornered, hollow)] == [False] * 3
+
+
+@pytest.mark.parametrize("size", [(60, 60), (224, 224), (180, 120)])
+def test_a_small_crop_needs_no_locator(region, monkeypatch, size):
+    monkeypatch.delattr(scan_module, "look")
+    assert not is_whole_screen(region.resize(size), None, None)
 
 
 def test_a_box_that_passes_the_scans_edge_is_clipped_to_it(model):

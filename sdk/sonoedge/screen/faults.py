@@ -15,7 +15,8 @@ MAX_BLUR = 1.0  # standard deviation, in pixels of the model
 SHARPEST = 0.2  # pixels of the thumbnail, whose own shrinking hides less blur than this
 MAX_GLARE = 0.1  # share of the region
 MAX_CLIPPED = 0.25
-MAX_FRINGES = 0.35
+MAX_FRINGES = 0.32
+ORGAN_CONTRAST = 30  # standard deviation in grey levels, which nine organs in ten reach
 MIN_CYCLES = 5  # across the region: fewer bands cannot be told from anatomy
 MAX_EDGE_WIDTH = 4.0  # pixels of the model
 
@@ -23,7 +24,11 @@ MAX_EDGE_WIDTH = 4.0  # pixels of the model
 def of_photo(glass: Glass) -> list[str]:
     # Edges are hard to place in a steep photo, and its tilt may then read low. Its shape still gives it away.
     squeezed = glass.pose.tilt > MAX_SQUEEZED_TILT and glass.pose.aspect < 1
-    found = {"too_steep": glass.pose.tilt > MAX_TILT or squeezed, "too_dark": glass.white < MIN_WHITE}
+    found = {
+        "turned": glass.on_its_side,
+        "too_steep": glass.pose.tilt > MAX_TILT or squeezed,
+        "too_dark": glass.white < MIN_WHITE,
+    }
     return [code for code, holds in found.items() if holds]
 
 
@@ -50,9 +55,9 @@ def of_pixels(view: Image.Image, tensor: Pixels) -> list[str]:
 
 
 def _fringes(levels: Floats) -> float:
-    """The strongest set of bands, as a share of the region's contrast.
+    """The strongest set of bands, as a share of the region's contrast, or of an organ's if the region is plainer.
 
-    An organ's wall has power all along a ray of the spectrum, so only a peak that rises above its ray counts.
+    A wall or a slit has power all along a ray of the spectrum, so a peak counts only as far as it rises above its ray.
     """
     taper = np.outer(*(np.hanning(side + 2)[1:-1] for side in levels.shape))
     power = np.abs(np.fft.fft2((levels - levels.mean()) * taper)) ** 2
@@ -60,6 +65,10 @@ def _fringes(levels: Floats) -> float:
     for axis in (0, 1):
         bands = bands + np.roll(bands, 1, axis) + np.roll(bands, -1, axis)
     down, across = (np.fft.fftfreq(side, 1 / side) for side in levels.shape)
-    lower = bands[np.ix_(*(np.rint(0.6 * cycles).astype(int) for cycles in (down, across)))]
-    peaks = (bands - lower)[np.hypot(down[:, None], across) >= MIN_CYCLES]
-    return float(np.sqrt(2 * peaks.max(initial=0) / (power.sum() + 1e-9)))
+    coarser, finer = (
+        bands[np.ix_(*(np.rint(step * cycles).astype(int) for cycles in (down, across)))] for step in (0.6, 1.4)
+    )
+    in_spectrum = np.outer(*(1.4 * np.abs(cycles) < len(cycles) / 2 for cycles in (down, across)))
+    peaks = (bands - coarser - finer * in_spectrum)[np.hypot(down[:, None], across) >= MIN_CYCLES]
+    least = ORGAN_CONTRAST**2 * taper.size * np.square(taper).sum()
+    return float(np.sqrt(2 * peaks.max(initial=0) / max(power.sum(), least)))

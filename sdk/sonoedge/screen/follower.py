@@ -1,5 +1,7 @@
 """Keeping track of the scan through a clip. The locator looks now and then, as it would be too slow on every frame."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
@@ -7,8 +9,9 @@ from sonoedge.arrays import Floats
 from sonoedge.inputs.still import Shrunk
 from sonoedge.preprocess import NEAREST
 from sonoedge.screen.geometry import SQUARE, carry, is_convex, scaling
-from sonoedge.screen.scan import Scan, on_plane, search
+from sonoedge.screen.scan import Scan, on_plane, search, set_upright
 from sonoedge.screen.tracker import Match, Tracker, pyramid
+from sonoedge.screen.upright import turn_of
 from sonoedge.screen.warp import project
 
 MAX_AGE = 15  # frames between looks
@@ -30,6 +33,7 @@ class Follower:
         self._tracker: Tracker | None = None
         self._plane, self._motion, self._crispness = UPRIGHT, UPRIGHT, 1.0  # the plane is the reference frame's
         self._whole_display = False
+        self._on_its_side: bool | None = None  # not known until the plane has shown a scan
 
     @property
     def has_plane(self) -> bool:
@@ -49,6 +53,7 @@ class Follower:
             self._source = scan.source
         if scan.glass and (scan.bounds or scan.basis == "display"):
             self._source, self._whole_display = "photo", scan.basis == "display"
+            self._on_its_side = scan.glass.on_its_side if scan.bounds else None
             self._refer_to(scan, pyramid(frame))
         return scan, True
 
@@ -57,13 +62,16 @@ class Follower:
         levels = pyramid(picture.image)
         match = self._match(tracker, levels, self._motion)
         if match.agreement < GOOD_AGREEMENT:  # perhaps a jolt, so the locator offers another start
-            found = search(picture, "photo", *self._runtime)
+            found = search(picture, "photo", *self._runtime, turn_of(self._motion @ self._plane))
             if found.glass:
                 other = self._match(tracker, levels, found.glass.homography @ np.linalg.inv(self._plane))
                 match = max(match, other, key=lambda each: each.agreement)
             if match.agreement < MIN_AGREEMENT:
                 placed = self._whole_display and found.basis == "display"
-                if placed:
+                if found.glass and self._on_its_side:  # it was looked at one way up, which was only a guess
+                    found = replace(found, glass=replace(found.glass, on_its_side=True))
+                if placed and found.glass:
+                    self._on_its_side = found.glass.on_its_side or self._on_its_side
                     self._refer_to(self._note(found), levels)
                 return found, placed
         self._motion, plane = match.motion, match.motion @ self._plane
@@ -71,7 +79,13 @@ class Follower:
         if as_sharp and self._is_as_before(picture, plane):
             self._scan = self._scan.later(picture, plane)
             return self._scan, True
-        scan = on_plane(picture, plane, "display" if self._whole_display else "edges", *self._runtime)
+        scan = on_plane(
+            picture, plane, "display" if self._whole_display else "edges", *self._runtime, bool(self._on_its_side)
+        )
+        if self._on_its_side is None and scan.glass and scan.bounds:
+            # The plane cannot be turned now, as boxes lie on it already.
+            self._on_its_side = set_upright(scan, *self._runtime).glass is not scan.glass
+            scan = replace(scan, glass=replace(scan.glass, on_its_side=self._on_its_side))
         self._note(scan)
         self._crispness = match.crispness
         if scan.glass and match.agreement < GOOD_AGREEMENT and as_sharp:

@@ -35,6 +35,7 @@ class Glass:
     maps: Maps
     homography: Floats  # to shares of the photo that the maps are of
     drift: Floats = field(default_factory=lambda: np.eye(3))  # from there to shares of this one
+    on_its_side: bool = False  # and which side is not known, so the rectangle may be upside down
 
     @cached_property
     def area(self) -> Bounds | None:

@@ -1,7 +1,7 @@
 """Finding the scan in a photo of a screen, or in a file that the scanner wrote."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from sonoedge import backends
-from sonoedge.arrays import Floats, Pixels
+from sonoedge.arrays import Floats
 from sonoedge.errors import InputError
 from sonoedge.inputs.formats import FROM_SCANNER
 from sonoedge.inputs.still import Shrunk, Still, name_of, read_shrunk
 from sonoedge.preprocess import crop
 from sonoedge.result import Reason
-from sonoedge.screen import faults, outline
+from sonoedge.screen import faults, outline, upright
+from sonoedge.screen.cues import Cues
 from sonoedge.screen.geometry import (
     SQUARE,
     WHOLE,
@@ -43,7 +44,7 @@ MIN_SCREEN_SIDE, MIN_SCREEN_ASPECT = 192, 1.2
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """What `find_scan` found. Corners run clockwise from the top left, in pixels of the upright picture."""
+    """What `find_scan` found. Corners run clockwise from the screen's top left, in pixels of the picture."""
 
     source: Source
     basis: Basis | None  # what the geometry rests on
@@ -126,27 +127,60 @@ def check_source(source: str | None) -> None:
         raise InputError(f'source is {source!r:.40}. Give "photo" or "export", or None to have them told apart.')
 
 
-def search(picture: Shrunk, source: str | None, backend: str | None, threads: int | None) -> Scan:
-    def locator(pixels: Pixels) -> Maps:
-        return look(pixels, backend, threads)
-
-    small = thumbnail(picture.image)
-    maps = locator(small)
-    if source == "export" or not (source or (could_be_photo(picture) and is_photo(small, maps, locator))):
+def search(picture: Shrunk, source: str | None, backend: str | None, threads: int | None, turn: int = 0) -> Scan:
+    """`turn` is how a screen is taken to lie, in quarters clockwise, unless it surely lies another way."""
+    small, locator = thumbnail(picture.image), partial(look, backend=backend, threads=threads)
+    seen = upright.undone(small, turn)
+    maps = locator(seen)
+    if source == "export" or not (source or (could_be_photo(picture) and is_photo(seen, maps, locator))):
         return Scan("export", "export", picture, maps)
-    homography, edges = outline.find_display(maps) or (outline.find_scan_alone(maps), None)
-    glass = None if homography is None else Glass(picture, small, maps, homography)
-    if glass is None or glass.lit.sum() < MIN_LIT_CELLS:
-        return Scan("photo", None, picture, maps)
-    return Scan("photo", "scan" if edges is None else "display" if edges == 4 else "edges", picture, maps, glass)
+
+    def turned(quarters: int) -> Cues | None:
+        whole = turn + quarters
+        its_maps = locator(upright.undone(small, whole)) if quarters else maps
+        homography, edges = outline.find_display(its_maps) or (outline.find_scan_alone(its_maps), None)
+        if homography is None:
+            return None
+        glass = Glass(picture, small, upright.redone(its_maps, whole), upright.turning(whole) @ homography)
+        return Cues(glass, edges) if glass.lit.sum() >= MIN_LIT_CELLS else None
+
+    given = turned(0)
+    if given is None:
+        return Scan("photo", None, picture, upright.redone(maps, turn))
+    found = upright.choose(given, turned)
+    basis: Basis = "scan" if found.edges is None else "display" if found.edges == 4 else "edges"
+    return Scan("photo", basis, picture, found.glass.maps, found.glass)
 
 
-def on_plane(picture: Shrunk, homography: Floats, basis: Basis, backend: str | None, threads: int | None) -> Scan:
-    """For a photo whose display is known. It has no glass if almost none of that is in the picture."""
-    small = thumbnail(picture.image)
-    glass = Glass(picture, small, look(small, backend, threads), homography)
+def on_plane(
+    picture: Shrunk,
+    homography: Floats,
+    basis: Basis,
+    backend: str | None,
+    threads: int | None,
+    on_its_side: bool = False,
+) -> Scan:
+    """For a photo whose display is known, and its top. It has no glass if almost none of that is in the picture."""
+    small, turn = thumbnail(picture.image), upright.turn_of(homography)
+    maps = upright.redone(look(upright.undone(small, turn), backend, threads), turn)
+    glass = Glass(picture, small, maps, homography, on_its_side=on_its_side)
     seen = glass.lit.sum() >= MIN_LIT_CELLS
-    return Scan("photo", basis, picture, glass.maps, glass) if seen else Scan("photo", None, picture, glass.maps)
+    return Scan("photo", basis, picture, maps, glass) if seen else Scan("photo", None, picture, maps)
+
+
+def set_upright(scan: Scan, backend: str | None, threads: int | None) -> Scan:
+    """For a photo whose display is known, but not its top."""
+    given, basis = scan.glass, scan.basis
+    assert given is not None
+    assert basis is not None
+    edges = 4 if basis in ("corners", "display") else 0
+
+    def turned(quarters: int) -> Cues | None:
+        glass = on_plane(scan.picture, given.homography @ upright.turning(quarters), basis, backend, threads).glass
+        return Cues(glass, edges) if glass else None
+
+    found = upright.choose(Cues(given, edges), turned).glass
+    return replace(scan, maps=found.maps, glass=found)
 
 
 def is_whole_screen(image: Image.Image, backend: str | None, threads: int | None) -> bool:
@@ -175,4 +209,4 @@ def _within(picture: Shrunk, name: str, corners: Floats, backend: str | None, th
             f"The corners {corners.tolist()} hold almost nothing of {name}, which is "
             f"{picture.size[0]}x{picture.size[1]}. Give them in pixels of the upright image."
         )
-    return scan
+    return set_upright(scan, backend, threads)

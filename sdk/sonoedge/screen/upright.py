@@ -1,0 +1,86 @@
+"""Which way up a photographed screen is. A turn is a number of quarters, clockwise from upright.
+
+Scores are about log odds. Their weights were fitted to simulated photos and rounded, and that of text was raised, as
+it holds best in real ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sonoedge.arrays import Floats, Pixels
+from sonoedge.screen.cues import Cues
+from sonoedge.screen.geometry import SQUARE, carry
+from sonoedge.screen.locator import Maps
+
+QUARTER = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]])  # of the unit square
+PLAINLY_UPRIGHT = 8.5  # most upright photos reach this, and need no second look
+FAINT_GRAIN = 0.05
+TEXT = 2.0  # its weight
+PLAINLY_UNLEVEL, UNLEVEL, PLAINLY_LEVEL = -1.0, -0.3, 0.8
+LIKELY_ON_SIDE, SURELY_ON_SIDE, SURE_WHICH_SIDE, SURELY_INVERTED = 1.0, 3.0, 2.5, 5.0  # leads in score
+
+
+def turning(turn: int) -> Floats:
+    """The homography from shares of an upright picture to shares of the turned one."""
+    return np.linalg.matrix_power(QUARTER, turn % 4).astype(float)
+
+
+def turn_of(homography: Floats) -> int:
+    """How a display lies in the picture, to the nearest quarter."""
+    corners = carry(homography, SQUARE)
+    x, y = corners[1] + corners[2] - corners[0] - corners[3]
+    return round(float(np.arctan2(y, x)) / (np.pi / 2)) % 4
+
+
+def undone(thumbnail: Pixels, turn: int) -> Pixels:
+    return np.ascontiguousarray(np.rot90(thumbnail, turn))
+
+
+def redone(maps: Maps, turn: int) -> Maps:
+    """The maps of an `undone` thumbnail, laid over the picture as it was passed."""
+    return Maps(*(np.rot90(grid, -turn) for grid in vars(maps).values())) if turn % 4 else maps
+
+
+def choose(given: Cues, turned: Callable[[int], Cues | None]) -> Cues:
+    """The screen as `given`, unless it is surely `turned` further. Each turn costs another look by the locator."""
+    if _is_plainly_upright(given):
+        return given
+    inverted = turned(2)
+    as_given, if_inverted = _score(given), _score(inverted)
+    if (level := _level(given) + TEXT * given.text) < PLAINLY_LEVEL:
+        needed = LIKELY_ON_SIDE if level < PLAINLY_UNLEVEL else SURELY_ON_SIDE
+        other, best = sorted((turned(1), turned(3)), key=_score)
+        if best and _bears_out(best, given) and _score(best) - max(as_given, if_inverted) > needed:
+            if _score(best) - _score(other) > SURE_WHICH_SIDE:
+                return best
+            return replace(best, glass=replace(best.glass, on_its_side=True))
+        if _score(best) > if_inverted:
+            return given
+    return inverted if inverted and inverted.glass.area and if_inverted - as_given > SURELY_INVERTED else given
+
+
+def _is_plainly_upright(cues: Cues) -> bool:
+    """By the cues that cost little, as every photo pays for them."""
+    if cues.glass.area is None or _level(cues) < UNLEVEL:
+        return False
+    score = 0.9 * cues.display + 1.1 * cues.shape + 5 * cues.apex + 1.7 * cues.grain + 0.45 * cues.near_field
+    return score > PLAINLY_UPRIGHT
+
+
+def _bears_out(turned: Cues, given: Cues) -> bool:
+    """Shape and text are not enough: a tablet is tall, and a ruler's figures look like a line that runs down."""
+    return bool(turned.glass.area) and (turned.grain > FAINT_GRAIN or turned.display > given.display)
+
+
+def _level(cues: Cues) -> float:
+    """That the screen is not on its side, short of reading its text."""
+    return 0.4 * cues.shape + 2.5 * cues.grain
+
+
+def _score(cues: Cues | None) -> float:
+    if cues is None:
+        return -np.inf
+    located = 1.5 * cues.display + cues.scan
+    return located + _level(cues) + TEXT * cues.text + 3.5 * cues.apex + 0.35 * cues.near_field + 0.7 * cues.banner
