@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw, ImageFilter
+from scipy import ndimage
 from torch import nn
 
 from sonoedge.manifest import View
@@ -20,6 +21,7 @@ from sonoedge_export.wrong_input.cloud import Cloud
 from sonoedge_export.wrong_input.descriptor import SIDE, Thumbnail
 
 VIEW = View(60, 60, 1)
+CAUSES = ["something else", "tight", "loose", "turned"]
 Y, X = np.indices((120, 120))
 
 
@@ -56,7 +58,7 @@ def scores(check, pixels):
 
 
 def rejected(check, images, view=VIEW):
-    return (scores(check, tensors(images, view)) > 0).mean()
+    return (scores(check, tensors(images, view)) > 0).any(1).mean()
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +95,60 @@ def test_new_images_of_the_organ_pass(check, organs, change):
     assert rejected(check, map(change, organs[60:])) <= 0.03
 
 
+def reboxed(seed, size):
+    scan, (x, y, width, height) = make_phantom(seed, seed % 2 == 1, 150)
+    across, down = width * (size - 1) / 2, height * (size - 1) / 2
+    sides = np.array([x - across, y - down, x + width + across, y + height + down])
+    return scan.crop(sides.clip(0, scan.size * 2).tolist())
+
+
+def named(check, images, cause):
+    """The share of images that are refused for this cause."""
+    found = scores(check, tensors(images))
+    return ((found.max(1) > 0) & (found.argmax(1) == CAUSES.index(cause))).mean()
+
+
+@pytest.mark.parametrize(("size", "cause"), [(1 / 3, "tight"), (1 / 2, "tight"), (2.2, "loose"), (3, "loose")])
+def test_a_wrong_box_is_named(check, size, cause):
+    assert named(check, [reboxed(seed, size) for seed in range(60, 100)], cause) >= 0.8
+
+
+@pytest.mark.parametrize("size", [0.8, 1.3])
+def test_a_box_that_is_nearly_right_passes(check, size):
+    assert rejected(check, [reboxed(seed, size) for seed in range(60, 100)]) <= 0.05
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_turned_picture_is_named(check, organs, degrees):
+    assert named(check, [image.rotate(degrees, expand=True) for image in organs[60:]], "turned") >= 0.9
+
+
+def test_usable_pictures_score_about_minus_a_half(check, organs):
+    assert scores(check, tensors(organs[60:])).mean(0) == pytest.approx([-0.5] * 4, abs=0.22)
+
+
+def test_a_view_with_no_box_is_never_tight_or_loose(organs):
+    whole = fit_check(tensors(organs[:20]), tensors(organs[40:60]), boxed=False)
+    misboxed = [reboxed(seed, size) for seed in range(60, 70) for size in (1 / 3, 3)]
+    assert np.all(scores(whole, tensors(misboxed + drawn(WRONG["clutter"])))[:, 1:3] == -0.5)
+    assert named(whole, [image.rotate(90, expand=True) for image in organs[60:]], "turned") >= 0.9
+
+
+def cyst(random):
+    """Round, in even speckle, so that it has no way up."""
+    reach = np.hypot(X - random.normal(60, 3), Y - random.normal(60, 3)) / random.uniform(36, 48)
+    return ndimage.gaussian_filter(random.rayleigh(80, X.shape) * np.where(reach < 1, 0.1, 1), 1.2)
+
+
+def test_a_cyst_is_wrong_for_a_gallbladder_and_right_for_its_own_bundle(check, organs):
+    cysts = drawn(cyst, 100)
+    assert named(check, cysts, "something else") >= 0.95
+    own = fit_check(tensors(cysts[:40]), tensors(cysts[40:60]))
+    assert rejected(own, cysts[60:]) <= 0.03
+    assert rejected(own, [image.rotate(90) for image in cysts[60:]]) <= 0.03
+    assert rejected(own, organs[60:]) >= 0.9
+
+
 def test_the_right_organ_is_whichever_was_fitted(check, organs):
     upturned = [image.transpose(Image.Transpose.FLIP_TOP_BOTTOM).point(lambda level: 255 - level) for image in organs]
     other = fit_check(tensors(upturned[:40]), tensors(upturned[40:60]))
@@ -104,7 +160,7 @@ def test_the_right_organ_is_whichever_was_fitted(check, organs):
 def test_calibration_images_move_the_threshold_and_not_the_weights(check, organs):
     strangers = drawn(WRONG["clutter"])
     lenient = fit_check(tensors(organs[:40]), tensors(organs[40:50] + strangers[:10]))
-    assert torch.allclose(lenient.planes.weight, check.planes.weight)
+    assert torch.allclose(lenient.kinds.weight, check.kinds.weight)
     assert rejected(lenient, strangers[:10]) <= 0.1
 
 

@@ -1,6 +1,5 @@
 """Where a set of pictures lies among the descriptor's features."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -21,22 +20,21 @@ class Cloud:
         return cls(features.double().mean(0), features.double().T.cov())
 
     @classmethod
-    def merge(cls, clouds: Sequence["Cloud"]) -> "Cloud":
-        means = torch.stack([cloud.mean for cloud in clouds])
-        within = torch.stack([cloud.covariance for cloud in clouds]).mean(0)
-        return cls(means.mean(0), within + means.T.cov(correction=0))
-
-    @classmethod
     def unpack(cls, rows: Tensor) -> "Cloud":
         mean, rest, axes = rows[0].double(), rows[1].double(), rows[2:].double()
         return cls(mean, axes.T @ axes + torch.diag(rest**2))
 
     def pack(self) -> Tensor:
-        """The mean, each feature's spread off the main axes, then those axes: a sixth of the size."""
+        """The mean, each feature's spread off the main axes, then those axes: a seventh of the size."""
         spread = self.variance.sqrt()
         strengths, directions = torch.linalg.eigh(self.covariance / spread.outer(spread))
         axes = (directions * strengths.clamp(min=0).sqrt()).T * spread
         return torch.vstack([self.mean, axes[:-PACKED_AXES].norm(dim=0), axes[-PACKED_AXES:]])
+
+    def draw(self, count: int, generator: torch.Generator) -> Tensor:
+        """[count, feature]."""
+        noise = torch.randn(count, len(self.mean), generator=generator, dtype=torch.double)
+        return (self.mean + noise @ torch.linalg.cholesky(self.shrunk(1e-3)).T).float()
 
     @property
     def variance(self) -> Tensor:

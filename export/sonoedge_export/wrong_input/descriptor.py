@@ -9,9 +9,9 @@ from sonoedge_export.networks.normalise import to_levels
 
 SIDE = 48
 BATCH = 64
-LAYERS = ((16, 2), (24, 1), (48, 2), (48, 1), (80, 2), (80, 1), (128, 2))  # channels and stride
+LAYERS = ((16, 2), (32, 1), (48, 2), (48, 1), (96, 2), (96, 1), (96, 1), (160, 2))  # channels and stride
 # The last layer knows the organs that it was trained on. The earlier ones serve the rest better.
-POOLED = (3, 5, 6)
+POOLED = (3, 5, 7)
 FEATURES = sum(LAYERS[layer][0] for layer in POOLED)
 LUMA = (0.299, 0.587, 0.114)
 SPREAD_FLOOR = 0.01  # keeps a blank from being amplified into a texture

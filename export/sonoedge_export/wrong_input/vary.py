@@ -8,8 +8,19 @@ from sonoedge.arrays import Floats, Pixels
 
 def vary(random: np.random.Generator, crop: Pixels) -> Pixels:
     """Takes and returns [height, width]. Lengths are in pixels, and suit a crop of about 60."""
-    levels = _rebox(random, crop).astype(np.float32) * np.float32(1 / 255)
-    for change, chance in ((_tone, 0.8), (_shade, 0.4), (_calipers, 0.08), (_focus, 0.7), (_moire, 0.2), (_grain, 0.5)):
+    levels = crop.astype(np.float32) * np.float32(1 / 255)
+    changes = (
+        (_coarsen, 0.12),
+        (_speckle, 0.25),
+        (_rim, 0.12),
+        (_tone, 0.8),
+        (_shade, 0.4),
+        (_calipers, 0.08),
+        (_focus, 0.55),
+        (_moire, 0.15),
+        (_grain, 0.4),
+    )
+    for change, chance in changes:
         if random.random() < chance:
             levels = change(random, levels)
     pixels = (levels.clip(0, 1) * 255 + 0.5).astype(np.uint8)
@@ -21,16 +32,35 @@ def compress(pixels: Pixels, quality: int) -> Pixels:
     return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.uint8)
 
 
-def _rebox(random: np.random.Generator, crop: Pixels) -> Pixels:
-    """Where a looser box leaves the crop, the edge is mirrored."""
-    if random.random() < 0.15:  # resampling softens, and some copies must stay sharp
-        return crop
-    size = np.array(crop.shape[::-1])
-    turn, zoom = random.normal(0, 0.12), random.uniform(0.8, 1.3) * np.exp(random.normal(0, 0.06, 2))
-    linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * zoom
-    offset = (size - 1) / 2 - linear @ (size - 1) / 2 + size * random.normal(0, 0.05, 2)
-    matrix, flags = np.column_stack([linear, offset]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpAffine(crop, matrix, crop.shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT))
+def _coarsen(random: np.random.Generator, levels: Floats) -> Floats:
+    """A small organ, with few pixels across it. Blur alone must not mean that a box is too tight."""
+    share = random.uniform(0.4, 0.8)
+    small = cv2.resize(levels, None, fx=share, fy=share)
+    return np.asarray(cv2.resize(small, levels.shape[::-1]), np.float32)
+
+
+def _speckle(random: np.random.Generator, levels: Floats) -> Floats:
+    """Another probe's speckle. Its grains lie across the beam, which slants at the sides of a fan."""
+    height, width = levels.shape
+    grains = random.standard_normal((height, width), np.float32)
+    tall = random.uniform(1, 1.8)
+    wide, slant = tall * random.uniform(1, 3), random.normal(0, 0.25)
+    matrix = np.array([[1 / wide, 0, 0], [slant / tall, 1 / tall, 0]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    speckle = cv2.warpAffine(grains, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_WRAP)
+    return np.asarray((levels + speckle * (levels + 0.1) * random.uniform(0.03, 0.16)).clip(0, 1))
+
+
+def _rim(random: np.random.Generator, levels: Floats) -> Floats:
+    """The black beyond the scan: along some sides, or across an upper corner."""
+    height, width = levels.shape
+    lit = np.zeros_like(levels)
+    top, bottom, left, right = random.integers(1, 2 + min(height, width) // 14, 4) * (random.random(4) < 0.6)
+    lit[top : height - bottom, left : width - right] = 1
+    if random.random() < 0.3:
+        corner = np.array([[0, 0], [random.uniform(0.1, 0.35) * width, 0], [0, random.uniform(0.1, 0.5) * height]])
+        lit = cv2.fillPoly(np.ones_like(levels), [corner.astype(np.int32)], (0,))[:, :: random.choice([-1, 1])]
+    return np.asarray(levels * cv2.GaussianBlur(lit, (3, 3), 0.6))
 
 
 def _tone(random: np.random.Generator, levels: Floats) -> Floats:
