@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from sonoedge.bundle import EMBEDDED, Bundle
+from sonoedge.cli.timing import milliseconds
 from sonoedge.preprocess import Roi
-from sonoedge.timing import milliseconds
 from sonoedge_export.tables import Table
 
 BARE_SCRIPT = """

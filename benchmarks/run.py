@@ -17,10 +17,10 @@ import sonoedge
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import BACKENDS
 from sonoedge.bundle import Bundle
+from sonoedge.cli.timing import milliseconds
 from sonoedge.decision import softmax
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge.preprocess import Roi, to_tensor
-from sonoedge.tensors import LOGITS
-from sonoedge.timing import milliseconds
 from sonoedge_export.cases import cases_of, in_split
 from sonoedge_export.console import results, say, track
 from sonoedge_export.evaluation.metrics import auc

@@ -6,8 +6,8 @@ from PIL import Image
 
 from sonoedge.backends.onnx import SATURATION_PROBE
 from sonoedge.cli.commands import SAMPLE
+from sonoedge.manifest.tensors import IMAGE
 from sonoedge.screen.geometry import Bounds
-from sonoedge.tensors import IMAGE
 from sonoedge_export.simulate.annotations import annotate
 from sonoedge_export.simulate.phantom import make_phantom
 from sonoedge_export.simulate.photo import Conditions, Photo, photograph

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from sonoedge.errors import Error
+from sonoedge.files import relative
 from sonoedge.spreadsheet import Row, write_rows
-from sonoedge.user_files import relative
 from sonoedge_export.errors import CasesError
 
 LABELS = {"0": "ba", "1": "non_ba"}  # the authors number the disease 0

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import ndimage
 
 import sonoedge
-from sonoedge.area import scan_area
-from sonoedge.masks import box_of, read_mask
+from sonoedge.cases.masks import box_of, read_mask
 from sonoedge.preprocess import Box
+from sonoedge.regions.auto_box import scan_area
 from sonoedge.spreadsheet import Row, read_rows
 from sonoedge_export.evaluation.inference import delong
 from sonoedge_export.evaluation.located import GOOD_IOU, iou

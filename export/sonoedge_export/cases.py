@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from sonoedge.entries import Entry, check_spelling, read_entry, read_table
+from sonoedge.cases.rows import CaseRow, check_spelling, read_entry, read_table
 from sonoedge.errors import CasesError
+from sonoedge.files import normalise_name, relative
 from sonoedge.spreadsheet import Row, write_rows
-from sonoedge.user_files import folded, relative
 from sonoedge_export.recipe import Recipe
 
 SPLITS = ("train", "calibration", "test")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case(Entry):
+class Case(CaseRow):
     label: int  # an index into the classes
     split: str  # empty if the table has none
 
@@ -61,13 +61,15 @@ def in_split(cases: Iterable[Case], split: str) -> list[Case]:
     return [case for case in cases if case.split == split]
 
 
-def _case(entry: Entry, classes: Sequence[str]) -> Case:
-    typed, names = entry.cells["label"], list(map(folded, classes))
+def _case(entry: CaseRow, classes: Sequence[str]) -> Case:
+    typed, names = entry.cells["label"], list(map(normalise_name, classes))
     if not typed:
         raise CasesError(f"{entry.where} has no label. Fill it in, or remove the row.")
-    if folded(typed) not in names:
+    if normalise_name(typed) not in names:
         raise CasesError(f"{entry.where}: the label {typed!r} is not one of: {', '.join(classes)}.")
-    return Case(**vars(entry), label=names.index(folded(typed)), split=folded(entry.cells.get("split", "")))
+    return Case(
+        **vars(entry), label=names.index(normalise_name(typed)), split=normalise_name(entry.cells.get("split", ""))
+    )
 
 
 def _check_filled(column: str, cases: Sequence[Case], filled: Sequence[bool]) -> None:

@@ -63,7 +63,7 @@ def export_bundle(
     first, views = verdict.files[0], {name: reader.view for name, reader in intake.readers.items()}
     manifest = replace(verdict.manifest, views=views, graphs=record_answers(verdict, gate.ensemble, known))
     # Only now is there a graph to choose frames, move boxes and read photos with, as the device will.
-    intake, cross_fit = intake.vetted_by(first.runner, manifest), recipe.decision.fit_on_test
+    intake, cross_fit = intake.checked_by(first.runner, manifest), recipe.decision.fit_on_test
     fitting = [*roles.calibration, *roles.test] if cross_fit else roles.calibration
     trials = run_trials(manifest, first.runner, intake, fitting)
     manifest = calibrated(manifest, trials)

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoedge import quality
 from sonoedge.arrays import Feeds, Flags, Floats
 from sonoedge.backends import Runner, run_each
+from sonoedge.cli.timing import milliseconds
 from sonoedge.decision import softmax
 from sonoedge.manifest import Manifest
-from sonoedge.tensors import HEATMAP, LOGITS, WRONG_INPUT
-from sonoedge.timing import milliseconds
+from sonoedge.manifest.tensors import HEATMAP, LOGITS, WRONG_INPUT
+from sonoedge.regions import quality
 from sonoedge_export import formats
 from sonoedge_export.calibration import calibrated
 from sonoedge_export.console import track
@@ -125,7 +125,7 @@ class Gate:
         runner, regions = formats.start(name, saved), self.regions
         outputs = list(track(run_each(runner, regions.feeds), f"Checking {name}", len(regions.cases)))
         logits = np.concatenate([each[LOGITS] for each in outputs])
-        finite = all("invalid_output" not in quality.output_faults(each) for each in outputs)
+        finite = all("invalid_output" not in quality.output_reasons(each) for each in outputs)
         logits = np.nan_to_num(logits, posinf=0, neginf=0)
         # A graph that fails anyway may be too wrong to calibrate.
         sound = finite and self._drift(logits) <= self.recipe.gate.drift

@@ -7,15 +7,15 @@ from PIL import Image
 
 from sonoedge.arrays import Floats
 from sonoedge.backends import Runner
+from sonoedge.cases.rows import clinical_values, row_context
 from sonoedge.clinical import encode
-from sonoedge.entries import blaming, clinical_values
-from sonoedge.inputs.exam import Marked, StoredCrop
+from sonoedge.extract import RegionExtractor, organ_check
 from sonoedge.inputs.still import read_still
 from sonoedge.manifest import Clinical, Manifest
 from sonoedge.model import Model
 from sonoedge.preprocess import Box, Roi
-from sonoedge.reader import Reader, vet_with
-from sonoedge.region import Region
+from sonoedge.regions.cropper import Crop
+from sonoedge.regions.inputs import InputImage, StoredCrop
 from sonoedge_export.cases import Case
 from sonoedge_export.recipe import Recipe
 
@@ -24,43 +24,45 @@ Recut = Callable[[Image.Image, Box], Image.Image]  # shows a box of an image ano
 
 @dataclass(frozen=True)
 class Intake:
-    readers: Mapping[str, Reader]  # by view
+    readers: Mapping[str, RegionExtractor]  # by view
     clinical: Mapping[str, Clinical] = field(default_factory=dict)
     optional: bool = False  # the clinical values
 
     @staticmethod
     def of_recipe(recipe: Recipe) -> "Intake":
-        readers = {name: Reader(view.on_device, threads=1) for name, view in recipe.views.items()}
+        readers = {name: RegionExtractor(view.on_device, threads=1) for name, view in recipe.views.items()}
         return Intake(readers, recipe.clinical_on_device, recipe.network.image_only)
 
     @staticmethod
     def of_model(model: Model) -> "Intake":
         return Intake(model.readers, model.manifest.clinical, model.manifest.clinical_optional)
 
-    def vetted_by(self, run: Runner, manifest: Manifest) -> "Intake":
+    def checked_by(self, run: Runner, manifest: Manifest) -> "Intake":
         """Its readers then choose a clip's frames as the device will."""
-        readers = {name: replace(each, vet=vet_with(run, manifest, name)) for name, each in self.readers.items()}
+        readers = {
+            name: replace(each, check_organ=organ_check(run, manifest, name)) for name, each in self.readers.items()
+        }
         return replace(self, readers=readers)
 
     def roi(self, case: Case) -> Roi | None:
         """Its own box, or else its mask's. With neither, the view's rule applies; with no rule, it is the crop."""
         view = self.readers[case.view].view
-        with blaming(case):
+        with row_context(case):
             box = case.box(view)
         return "full" if box is None and view.needs_box else box
 
-    def regions(self, case: Case, cut: Recut | None = None) -> list[Region]:
+    def regions(self, case: Case, cut: Recut | None = None) -> list[Crop]:
         """`cut` replaces the plain crop, in each of a clip's chosen frames too."""
-        marked, read = Marked(str(case.image), case.image, self.roi(case)), self.readers[case.view].regions
-        with blaming(case):
+        marked, read = InputImage(str(case.image), case.image, self.roi(case)), self.readers[case.view].regions
+        with row_context(case):
             found = read(marked)
             if not cut:
                 return found
             crops = (StoredCrop(cut(*self.in_context(case, each)), each.source, each.frame) for each in found)
             pairs = zip(found, (read(marked._replace(still=each)) for each in crops), strict=True)
-            return [replace(new, faults=old.faults or new.faults) for old, (new,) in pairs]
+            return [replace(new, reasons=old.reasons or new.reasons) for old, (new,) in pairs]
 
-    def in_context(self, case: Case, region: Region | None = None) -> tuple[Image.Image, Box]:
+    def in_context(self, case: Case, region: Crop | None = None) -> tuple[Image.Image, Box]:
         """A region's box in its whole image, by default the case's first. Of a photo or a clip, the region alone."""
         region = region or self.regions(case)[0]
         if region.source == "export" and region.frame is None:
@@ -71,6 +73,6 @@ class Intake:
         """By patient."""
         vectors = {}
         for case, values in clinical_values(cases, self.clinical):
-            with blaming(case):
+            with row_context(case):
                 vectors[case.patient] = encode(values, self.clinical, self.optional).vector
         return vectors

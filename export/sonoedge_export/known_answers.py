@@ -5,8 +5,8 @@ import numpy as np
 from sonoedge.arrays import Feeds, Pixels
 from sonoedge.backends import FILES, run_each
 from sonoedge.manifest import Graph, Manifest, View
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge.preprocess import crop, to_tensor
-from sonoedge.tensors import LOGITS
 from sonoedge_export.errors import GateError
 from sonoedge_export.gate import Verdict
 from sonoedge_export.networks.ensemble import Ensemble

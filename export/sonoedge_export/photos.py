@@ -11,11 +11,11 @@ from numpy.random import Generator
 from PIL import Image
 
 from sonoedge.arrays import Pixels
-from sonoedge.cutter import Cutter
-from sonoedge.inputs.exam import Marked
 from sonoedge.manifest import View
 from sonoedge.preprocess import Box
-from sonoedge.region import Region, cut, decode, extract, find_screen
+from sonoedge.regions.cropper import Crop, Cropper
+from sonoedge.regions.inputs import InputImage
+from sonoedge.regions.still import cut, decode, extract, find_screen
 from sonoedge_export.cases import Case
 from sonoedge_export.console import say, track
 from sonoedge_export.intake import Intake
@@ -76,30 +76,30 @@ def take_photo(random: Generator, shown: Shown, scale: int, conditions: Conditio
 def _each_row(regions: Regions, intake: Intake) -> Iterator[Shown]:
     """A clip is read once, and has a row for each of its sound frames."""
     for case, _ in groupby(regions.cases):
-        yield from (_shown(case, intake, region) for region in intake.regions(case) if not region.faults)
+        yield from (_shown(case, intake, region) for region in intake.regions(case) if not region.reasons)
 
 
-def _shown(case: Case, intake: Intake, region: Region | None = None) -> Shown:
+def _shown(case: Case, intake: Intake, region: Crop | None = None) -> Shown:
     """The box has its margin already."""
     return Shown(*intake.in_context(case, region), replace(intake.readers[case.view].view, margin=0.0))
 
 
-def _measured(shown: Shown, row: int) -> list[Region]:
+def _measured(shown: Shown, row: int) -> list[Crop]:
     photo = take_photo(np.random.default_rng([FOR_MEASURING, row]), shown, MEASURING_SCALE)
-    return [extract(Marked("a photo", photo.pixels, photo.box), shown.view, threads=1)]
+    return [extract(InputImage("a photo", photo.pixels, photo.box), shown.view, threads=1)]
 
 
-def _redrawn(shown: Shown, row: int) -> list[Region]:
+def _redrawn(shown: Shown, row: int) -> list[Crop]:
     random = np.random.default_rng([FOR_THRESHOLDS, row])
     photo = take_photo(random, shown, MEASURING_SCALE)
-    marked = Marked("a photo", photo.pixels, photo.box)
+    marked = InputImage("a photo", photo.pixels, photo.box)
     picture = decode(marked, shown.view, "photo")
     scan, regions = find_screen(picture, marked, "photo", None, 1), []
     for _ in range(REDRAWS):
         start, size = np.reshape(_drawn_box(random, photo), (2, 2))
         middle = start + size * random.normal(0.5, REDRAWN_SHIFT, 2)
         size = size * random.lognormal(0, REDRAWN_SIZE)
-        regions.append(cut(picture, scan, marked._replace(roi=[*(middle - size / 2), *size]), Cutter(shown.view)))
+        regions.append(cut(picture, scan, marked._replace(roi=[*(middle - size / 2), *size]), Cropper(shown.view)))
     return regions
 
 
@@ -107,8 +107,8 @@ def _retaken(shown: Shown, clean: Pixels, row: int, count: int) -> Pixels:
     random, tensors = np.random.default_rng([FOR_TRAINING, row]), []
     for _ in range(count):
         photo = take_photo(random, shown, TRAINING_SCALE)
-        region = extract(Marked("a photo", photo.pixels, _drawn_box(random, photo)), shown.view, "photo", threads=1)
-        tensors.append(clean if region.faults else region.tensor)
+        region = extract(InputImage("a photo", photo.pixels, _drawn_box(random, photo)), shown.view, "photo", threads=1)
+        tensors.append(clean if region.reasons else region.tensor)
     return np.stack(tensors)
 
 

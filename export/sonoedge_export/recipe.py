@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from sonoedge import manifest
-from sonoedge.user_files import located, read_text, relative
+from sonoedge.files import located, read_text, relative
 from sonoedge_export.errors import RecipeError
 
 

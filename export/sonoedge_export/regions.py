@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from sonoedge.arrays import Feeds, Flags, Ints, Pixels
-from sonoedge.entries import blaming
-from sonoedge.inputs.exam import combine
-from sonoedge.region import Region
+from sonoedge.cases.rows import row_context
+from sonoedge.extract import combine
+from sonoedge.inputs.dicom_identity import OnePatient
+from sonoedge.regions.cropper import Crop
 from sonoedge.result import ADVICE
-from sonoedge.study import OnePatient
 from sonoedge_export.cases import Case
 from sonoedge_export.console import say, track
 from sonoedge_export.errors import NothingUsableError
@@ -29,7 +29,7 @@ class Regions:
     from_photo: Flags
     optional: bool = False  # the clinical vector ends in whether its values are known
     unusable: Sequence[Case] = ()  # as the SDK would call them
-    faults: Sequence[str] = ()  # the first reason for each of those
+    reasons: Sequence[str] = ()  # the first reason for each of those
     photos: Pixels | None = None  # [row, photo, height, width, channel], to train on
 
     @property
@@ -78,19 +78,19 @@ class Regions:
             return self
         doubled = self.take([*range(len(self.cases)), *np.flatnonzero(~self.image_only)])
         doubled.feeds[-1][len(self.cases) :] = 0
-        return replace(doubled, unusable=self.unusable, faults=self.faults)
+        return replace(doubled, unusable=self.unusable, reasons=self.reasons)
 
 
 def load_regions(cases: Sequence[Case], intake: Intake, cut: Recut | None = None) -> Regions:
     """`cut` replaces the plain crop, to show the same case another way."""
     patients = defaultdict[str, OnePatient](OnePatient)
     for case in cases:
-        with blaming(case):
+        with row_context(case):
             patients[case.patient].admit(str(case.image), case.image)
     regions = gather(cases, (intake.regions(case, cut) for case in track(cases, "Reading images")), intake)
     if regions.unusable:
         count, first = len(regions.unusable), regions.unusable[0]
-        say(f"{count} of {len(cases)} regions are unusable, first at {first.where} ({regions.faults[0]}).")
+        say(f"{count} of {len(cases)} regions are unusable, first at {first.where} ({regions.reasons[0]}).")
     return regions
 
 
@@ -102,28 +102,28 @@ class _Part:
     from_photo: bool
 
 
-def gather(cases: Sequence[Case], regions: Iterable[Sequence[Region]], intake: Intake) -> Regions:
+def gather(cases: Sequence[Case], regions: Iterable[Sequence[Crop]], intake: Intake) -> Regions:
     """`regions` has those of each case."""
     vectors = intake.clinical_vectors(cases)
-    parts, unusable, faults = [], [], []
+    parts, unusable, reasons = [], [], []
     for case, found in zip(cases, regions, strict=True):
         parts += [
             _Part(case, each.tensor, each.frame is not None, each.source == "photo")
             for each in found
-            if not each.faults
+            if not each.reasons
         ]
-        if all(region.faults for region in found):
+        if all(region.reasons for region in found):
             unusable.append(case)
-            faults.append(found[0].faults[0])
+            reasons.append(found[0].reasons[0])
     rows = [[part] for part in parts] if len(intake.readers) == 1 else _across_views(parts, list(intake.readers))
     if not rows:
-        raise NothingUsableError(f"Every region is unusable, from {unusable[0].where} on. {ADVICE[faults[0]]}")
+        raise NothingUsableError(f"Every region is unusable, from {unusable[0].where} on. {ADVICE[reasons[0]]}")
     feeds: Feeds = tuple(np.stack([part.tensor for part in view]) for view in zip(*rows, strict=True))
     if vectors:
         feeds += (np.stack([vectors[row[0].case.patient] for row in rows]),)
     from_clip = np.array([any(part.from_clip for part in row) for row in rows])
     from_photo = np.array([any(part.from_photo for part in row) for row in rows])
-    return Regions([row[0].case for row in rows], feeds, from_clip, from_photo, intake.optional, unusable, faults)
+    return Regions([row[0].case for row in rows], feeds, from_clip, from_photo, intake.optional, unusable, reasons)
 
 
 def _across_views(parts: Iterable[_Part], views: Sequence[str]) -> list[list[_Part]]:

@@ -7,7 +7,7 @@ import torch
 from torch.fx import GraphModule
 
 from sonoedge.arrays import Feeds
-from sonoedge.tensors import LOGITS
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export import formats
 from sonoedge_export.compress.annotate import NO_EXEMPTIONS
 from sonoedge_export.compress.layers import examples, trace

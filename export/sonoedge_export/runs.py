@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from sonoedge.files import located
 from sonoedge.spreadsheet import read_rows
-from sonoedge.user_files import located
 from sonoedge_export.cases import Case
 from sonoedge_export.errors import CasesError
 

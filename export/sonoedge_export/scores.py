@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from sonoedge import quality
 from sonoedge.arrays import Flags, Floats, Ints
 from sonoedge.backends import Runner, run_each
 from sonoedge.decision import Evidence
 from sonoedge.manifest import Manifest
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge.moves import moved_logits
+from sonoedge.regions import quality
 from sonoedge.result import ADVICE
-from sonoedge.tensors import LOGITS
 from sonoedge_export.console import track
 from sonoedge_export.errors import NothingUsableError
 from sonoedge_export.regions import Regions
@@ -55,8 +55,8 @@ class Scores:
 def score(regions: Regions, run: Runner, manifest: Manifest, description: str = "Predicting") -> Scores:
     logits, refusals = [], []
     for outputs in track(run_each(run, regions.feeds), description, len(regions.cases)):
-        faults = [code for view in range(len(manifest.views)) for code in quality.output_faults(outputs, view)]
-        logits.append(outputs[LOGITS][0] * (np.nan if faults else 1))
-        refusals += faults[:1]
+        reasons = [code for view in range(len(manifest.views)) for code in quality.output_reasons(outputs, view)]
+        logits.append(outputs[LOGITS][0] * (np.nan if reasons else 1))
+        refusals += reasons[:1]
     moved = [moved_logits(run, manifest.views.values(), row) for row in zip(*regions.feeds, strict=True)]
     return Scores(regions, np.array(logits), moved, refusals)

@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from sonoedge import Model, find_scan
-from sonoedge.area import box_on
-from sonoedge.cutter import Region
 from sonoedge.inputs.clip import Clip, frames, is_clip
-from sonoedge.inputs.exam import Marked
+from sonoedge.inputs.dicom_identity import dicom_identity
 from sonoedge.preprocess import Box, Roi, crop, locate
+from sonoedge.regions.auto_box import box_on
+from sonoedge.regions.cropper import Crop
+from sonoedge.regions.inputs import InputImage
 from sonoedge.screen.geometry import WHOLE, part_of
-from sonoedge.study import dicom_identity
 from sonoedge_app.exam import Pending
 
 # A file as the SDK can take it on this device: phones decode HEIC and video themselves.
@@ -64,21 +64,23 @@ class Capture:
         sighting = self.reader.locator.find(self.image) if self.reader.locator and self.image else None
         return list(sighting.box) if sighting else None
 
-    def regions(self, box: Sequence[float] | None) -> list[Region]:
+    def regions(self, box: Sequence[float] | None) -> list[Crop]:
         """`box` is in pixels of `image`. Without one, the view's own rule applies."""
         if self.is_clip and not self.by_hand:
             # With its proposal left as it was, the locator follows the organ from frame to frame.
             roi = None if box is None or box == self.proposal else self._on_frame(box)
-            return self.reader.regions(Marked(NAME, self.open(), roi))
-        regions = list(map(self.reader.vetted, self._of_still(box)))  # a wrong organ, while the box can still be moved
+            return self.reader.regions(InputImage(NAME, self.open(), roi))
+        regions = list(map(self.reader.checked, self._of_still(box)))  # a wrong organ, while the box can still be moved
         # Corners set by hand hold for the frame that was shown, and for no other.
         return [replace(region, frame=0) for region in regions] if self.is_clip else regions
 
-    def _of_still(self, roi: Roi | None) -> list[Region]:
+    def _of_still(self, roi: Roi | None) -> list[Crop]:
         if self.trim and self.image:
             whole = roi == "full" or (roi is None and self.reader.view.region == "scan")
-            return self.reader.regions(Marked(NAME, self.image, (0, 0, *self.image.size) if whole else roi), "export")
-        return self.reader.regions(Marked(NAME, self.scan, roi))
+            return self.reader.regions(
+                InputImage(NAME, self.image, (0, 0, *self.image.size) if whole else roi), "export"
+            )
+        return self.reader.regions(InputImage(NAME, self.scan, roi))
 
     def _on_frame(self, box: Sequence[float]) -> Box:
         assert self.image is not None
@@ -90,4 +92,4 @@ class Capture:
         codes = [reason.code for reason in self.scan.reasons if not (self.by_hand and reason.code == "no_scan")]
         if codes or self.is_clip:
             return codes
-        return [code for code in self._of_still("full")[0].faults if code in HOPELESS]
+        return [code for code in self._of_still("full")[0].reasons if code in HOPELESS]

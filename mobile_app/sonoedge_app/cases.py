@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from sonoedge import InputError
-from sonoedge.files import write_whole
+from sonoedge.cases.ids import id_fault
+from sonoedge.files import normalise_name, write_whole
 from sonoedge.manifest import Manifest
-from sonoedge.patient_ids import id_fault
 from sonoedge.spreadsheet import Row, write_rows
-from sonoedge.user_files import folded
 from sonoedge_app.exam import Exam
 from sonoedge_app.language import _
 from sonoedge_app.store import SCAN, Store
@@ -31,7 +30,11 @@ def write_cases(store: Store, manifest: Manifest, folder: Path) -> Path:
     with write_whole(path) as file, zipfile.ZipFile(file, "w") as archive:
         for exam in exams:
             # An ID such as "unknown" joins no exams, just as an empty one does not.
-            patient = exam.code if id_fault(exam.patient) else spellings.setdefault(folded(exam.patient), exam.patient)
+            patient = (
+                exam.code
+                if id_fault(exam.patient)
+                else spellings.setdefault(normalise_name(exam.patient), exam.patient)
+            )
             is_case = exam.diagnosis and exam.answer and exam.answer.probabilities
             # The toolchain takes one set of values for a patient, so the newest case gives it.
             values = {} if is_case and patient in valued else exam.values

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from sonoedge.manifest import Manifest
 from sonoedge.preprocess import BICUBIC
-from sonoedge.wording import spans
+from sonoedge.render.wording import spans
 from sonoedge_app.exam import Exam, Shot
 from sonoedge_app.language import _, capital, name_of, words_of
 from sonoedge_app.palette import MARK

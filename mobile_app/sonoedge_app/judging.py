@@ -6,7 +6,7 @@ from dataclasses import replace
 from PIL import Image
 
 from sonoedge import ImageResult, Model, Result, StoredCrop
-from sonoedge.picture import result_tiles
+from sonoedge.render.picture import result_tiles
 from sonoedge_app.exam import Shot
 
 Crops = Sequence[tuple[Shot, Sequence[Image.Image]]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from sonoedge import Error, InputError
-from sonoedge.study import Identity
+from sonoedge.inputs.dicom_identity import Identity
 from sonoedge_app.capture import Capture
 from sonoedge_app.exam import Answer, Draft, Exam, Pending, Shot, new_code, now
 from sonoedge_app.judging import faults_of, heatmap_of, judge
@@ -74,9 +74,9 @@ class Session(Workspace):
         """Cut the marked regions out and remove the original, or else say why they cannot be judged."""
         assert self.capture is not None
         pending, regions = self._pending, self.capture.regions(self._pending.box)
-        sound = [region for region in regions if not region.faults]
+        sound = [region for region in regions if not region.reasons]
         if not sound:
-            self._refuse(list(Counter(tuple(region.faults) for region in regions).most_common(1)[0][0]))
+            self._refuse(list(Counter(tuple(region.reasons) for region in regions).most_common(1)[0][0]))
             return
         shot = Shot(pending.view, self.capture.scan.source, [region.frame for region in sound])
         crops = {(shot.code, str(number)): region.image for number, region in enumerate(sound)}

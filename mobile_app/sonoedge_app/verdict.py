@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sonoedge.manifest import Manifest
-from sonoedge.wording import percent
+from sonoedge.render.wording import percent
 from sonoedge_app.exam import Answer, Exam
 from sonoedge_app.language import _, capital, name_of, reason, translation_note, words_of
 from sonoedge_app.store import reading

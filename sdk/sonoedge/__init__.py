@@ -2,11 +2,11 @@
 
 from sonoedge.errors import BackendError, BundleError, CasesError, Error, InputError
 from sonoedge.inputs.clip import Clip
-from sonoedge.inputs.exam import StoredCrop
 from sonoedge.live import Live
+from sonoedge.live.running_result import Status
 from sonoedge.model import Model, load
+from sonoedge.regions.inputs import StoredCrop
 from sonoedge.result import ImageResult, Reason, Result
-from sonoedge.running import Status
 from sonoedge.screen.scan import Scan, find_scan
 
 __all__ = [

@@ -14,7 +14,7 @@ from sonoedge.arrays import Feeds
 from sonoedge.errors import BundleError
 from sonoedge.files import write_whole
 from sonoedge.manifest import Manifest
-from sonoedge.tensors import numbered
+from sonoedge.manifest.tensors import numbered
 
 MANIFEST = "manifest.json"
 CARD = "card.md"

@@ -30,7 +30,7 @@ class Decision:
     members: Floats  # [member, class], before calibration
     probabilities: Floats  # [class]
     uncertainty: float
-    doubts: tuple[str, ...]  # reason codes; none when confident
+    reasons: tuple[str, ...]  # reason codes; none when confident
     vote: int | None = None  # the class that the images vote for, where the bundle has such a rule
 
     @property
@@ -73,40 +73,40 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
     negative = positive is not None and top != positive
     limit = calibration.limit(evidence.from_photo)
 
-    doubts = []
+    reasons = []
     if not entropy <= calibration.max_uncertainty:  # written so that NaN is a doubt
-        doubts.append("high_uncertainty")
+        reasons.append("high_uncertainty")
     if negative:
         inherited = calibration.inherited and _decide(evidence, calibration.inherited, positive, share)
-        withheld = inherited and (inherited.doubts or inherited.top == positive)
+        withheld = inherited and (inherited.reasons or inherited.top == positive)
         if withheld or not probabilities[positive] < limit:
-            doubts.append("cannot_rule_out")
+            reasons.append("cannot_rule_out")
     vote = top
     if len(each) > 1:
         alone = calibrate(each.mean(1), calibration.temperature_single, calibration.offsets)
         calls = alone.argmax(-1)
         vote = _vote(np.bincount(calls, minlength=len(probabilities)), top, positive, share)
         if vote != top:
-            doubts.append("images_disagree")
+            reasons.append("images_disagree")
         if negative and ((uncertainty(alone) <= calibration.max_uncertainty) & (calls == positive)).any():
-            doubts.append("positive_image")
-        if negative and not doubts:
-            doubts = _doubts_alone(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
-    elif negative and not doubts and calibration.box_moves:
+            reasons.append("positive_image")
+        if negative and not reasons:
+            reasons = _doubts_alone(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
+    elif negative and not reasons and calibration.box_moves:
         survives = pool(evidence.moved[0](), calibration)[positive] < limit
-        doubts = [] if survives else ["depends_on_box"]
-    return Decision(each.mean(0), probabilities, entropy, tuple(doubts), None if share is None else vote)
+        reasons = [] if survives else ["depends_on_box"]
+    return Decision(each.mean(0), probabilities, entropy, tuple(reasons), None if share is None else vote)
 
 
 def _doubts_alone(evidence: Evidence, runs: list[int], calibration: Calibration, positive: int | None) -> list[str]:
     """None if some run clears the patient by itself. Otherwise, showing one picture many times could."""
-    doubts: set[str] = set()
+    reasons: set[str] = set()
     for run in runs:
         alone = _decide(evidence.of_run(run), calibration, positive, None)
-        if not alone.doubts and alone.top != positive:
+        if not alone.reasons and alone.top != positive:
             return []
-        doubts.update(alone.doubts)
-    return ["depends_on_box" if "depends_on_box" in doubts else "cannot_rule_out"]
+        reasons.update(alone.reasons)
+    return ["depends_on_box" if "depends_on_box" in reasons else "cannot_rule_out"]
 
 
 def _vote(votes: Ints, top: int, positive: int | None, share: float | None) -> int:

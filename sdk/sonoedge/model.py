@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sonoedge import backends, quality
+from sonoedge import backends
 from sonoedge.arrays import Floats
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.clinical import Encoded, Values, encode
 from sonoedge.decision import Decision, Evidence, decide
 from sonoedge.errors import BundleError
-from sonoedge.inputs.exam import Rois, Stills, combine, pair_up
+from sonoedge.extract import RegionExtractor, Rois, Stills, combine, organ_check, pair_up
+from sonoedge.manifest.tensors import HEATMAP, LOGITS, numbered
 from sonoedge.moves import moved_logits
-from sonoedge.organ import OrganLocator
 from sonoedge.preprocess import coverage
-from sonoedge.reader import Reader, vet_with
-from sonoedge.region import Region
+from sonoedge.regions import quality
+from sonoedge.regions.cropper import Crop
+from sonoedge.regions.organ import OrganLocator
 from sonoedge.result import ImageResult, Reason, Result
 from sonoedge.screen.scan import check_source
-from sonoedge.tensors import HEATMAP, LOGITS, numbered
 
 
 def load(path: str | os.PathLike[str] | None = None, backend: str | None = None, threads: int | None = None) -> "Model":
@@ -33,13 +33,13 @@ def load(path: str | os.PathLike[str] | None = None, backend: str | None = None,
 
 
 @dataclass
-class Reading:
+class ScoredCrop:
     """One image or frame, and what the graph has made of it."""
 
     name: str
     view: str
-    region: Region
-    faults: list[str]
+    region: Crop
+    reasons: list[str]
     heatmaps: list[Floats] = field(default_factory=list)  # one for each run that it took part in
 
 
@@ -55,10 +55,12 @@ class Model:
         self.manifest = bundle.manifest
         self.card = bundle.card
         self.backend, self.run = backends.choose(bundle, backend, threads)
-        self.readers: dict[str, Reader] = {}
+        self.readers: dict[str, RegionExtractor] = {}
         for name, view in self.manifest.views.items():
             locator = OrganLocator.of(bundle, name, self.backend, threads)
-            self.readers[name] = Reader(view, self.backend, threads, locator, vet_with(self.run, self.manifest, name))
+            self.readers[name] = RegionExtractor(
+                view, self.backend, threads, locator, organ_check(self.run, self.manifest, name)
+            )
 
     def predict(
         self,
@@ -77,7 +79,7 @@ class Model:
         values = self.encode(clinical)
         views = [
             [
-                Reading(marked.name, view, region, region.faults)
+                ScoredCrop(marked.name, view, region, region.reasons)
                 for marked in given
                 for region in self.readers[view].regions(marked, source)
             ]
@@ -88,26 +90,26 @@ class Model:
     def encode(self, clinical: Values | None) -> Encoded:
         return encode(clinical, self.manifest.clinical, self.manifest.clinical_optional)
 
-    def score(self, views: Sequence[Sequence[Reading]], values: Encoded) -> list[Run]:
+    def score(self, views: Sequence[Sequence[ScoredCrop]], values: Encoded) -> list[Run]:
         """Each run on sound images. The readings get their heatmaps, or their faults."""
-        usable = [[reading for reading in view if not reading.faults] for view in views]
+        usable = [[reading for reading in view if not reading.reasons] for view in views]
         tried = []
         for choice in combine([len(view) for view in usable]):
             chosen = [view[index] for view, index in zip(usable, choice, strict=True)]
             feeds = [*(reading.region.tensor for reading in chosen), *[values.vector] * bool(self.manifest.clinical)]
             outputs = chosen[0].region.outputs or self.run(*(feed[None] for feed in feeds))
             for index, reading in enumerate(chosen):
-                reading.faults = reading.faults or quality.output_faults(outputs, index)
+                reading.reasons = reading.reasons or quality.output_reasons(outputs, index)
             tried.append((chosen, feeds, outputs))
         runs = []
         for chosen, feeds, outputs in tried:
-            if not any(reading.faults for reading in chosen):
+            if not any(reading.reasons for reading in chosen):
                 runs.append(Run(outputs[LOGITS][0], moved_logits(self.run, self.manifest.views.values(), feeds)))
                 for index, reading in enumerate(chosen):
                     reading.heatmaps.append(outputs[numbered(HEATMAP, index)][0])
         return runs
 
-    def conclude(self, readings: Sequence[Reading], runs: Sequence[Run], values: Encoded) -> Result:
+    def conclude(self, readings: Sequence[ScoredCrop], runs: Sequence[Run], values: Encoded) -> Result:
         if not runs:
             return self._give_up(readings, values)
         used = [reading.region for reading in readings if reading.heatmaps]
@@ -120,9 +122,9 @@ class Model:
         )
         return self._answer(readings, decide(self.manifest, evidence), values)
 
-    def _answer(self, readings: Sequence[Reading], decision: Decision, values: Encoded) -> Result:
+    def _answer(self, readings: Sequence[ScoredCrop], decision: Decision, values: Encoded) -> Result:
         classes, text = self.manifest.classes, self.manifest.text
-        label = None if decision.doubts else classes[decision.top]
+        label = None if decision.reasons else classes[decision.top]
         return Result(
             outcome="uncertain" if label is None else "confident",
             label=label,
@@ -131,13 +133,13 @@ class Model:
             members=decision.members.tolist(),
             vote=None if decision.vote is None else classes[decision.vote],
             missing=values.missing,
-            reasons=tuple(map(Reason.of, decision.doubts)),
+            reasons=tuple(map(Reason.of, decision.reasons)),
             advice=text.uncertain if label is None else text.advice.get(label, ""),
             images=tuple(self._describe(reading, decision.top) for reading in readings),
         )
 
-    def _give_up(self, readings: Sequence[Reading], values: Encoded) -> Result:
-        codes = dict.fromkeys(code for reading in readings for code in reading.faults)
+    def _give_up(self, readings: Sequence[ScoredCrop], values: Encoded) -> Result:
+        codes = dict.fromkeys(code for reading in readings for code in reading.reasons)
         text = self.manifest.text
         return Result(
             outcome="unusable",
@@ -147,7 +149,7 @@ class Model:
             images=tuple(map(self._describe, readings)),
         )
 
-    def _describe(self, reading: Reading, top: int = 0) -> ImageResult:
+    def _describe(self, reading: ScoredCrop, top: int = 0) -> ImageResult:
         region, maps = reading.region, [heatmap[top] for heatmap in reading.heatmaps]
         return ImageResult(
             name=reading.name,
@@ -156,7 +158,7 @@ class Model:
             box=region.box,
             frame=region.frame,
             crop=region.image,
-            reasons=tuple(map(Reason.of, reading.faults)),
+            reasons=tuple(map(Reason.of, reading.reasons)),
             evidence=sum(maps[1:], maps[0]) if maps else None,
             covered=coverage(region.image.size, self.manifest.views[reading.view]),
             marked=region.marked,

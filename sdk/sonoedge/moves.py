@@ -11,8 +11,8 @@ from PIL import Image
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
 from sonoedge.manifest import View
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge.preprocess import BILINEAR
-from sonoedge.tensors import LOGITS
 
 # How far the top left and the bottom right corner go, in shares of the box: tighter, looser, and shifted both ways.
 MOVES = ((0.075, -0.075), (-0.09, 0.09), (0.08, 0.08), (-0.08, -0.08))

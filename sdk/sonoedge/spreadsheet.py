@@ -10,8 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from sonoedge.errors import CasesError
-from sonoedge.files import write_text
-from sonoedge.user_files import read_text
+from sonoedge.files import read_text, write_text
 
 MAX_ROWS, MAX_CELLS, MAX_TITLE_ROWS = 200_000, 10_000_000, 20
 SEPARATORS = ",;\t|"

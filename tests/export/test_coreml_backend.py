@@ -8,8 +8,8 @@ import sonoedge
 from sonoedge.backends import FILES, coreml
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge.manifest.tensors import IMAGE
 from sonoedge.screen.locator import FOLDER, SIDE
-from sonoedge.tensors import IMAGE
 from sonoedge_export.formats.coreml_evaluator import Evaluator
 
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 import sonoedge
 from sonoedge.bundle import Bundle
-from sonoedge.masks import box_of, read_mask
+from sonoedge.cases.masks import box_of, read_mask
 from sonoedge_export import site_fit
 from sonoedge_export.cases import cases_of, in_split
 from sonoedge_export.errors import CasesError, GateError, RecipeError

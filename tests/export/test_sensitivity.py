@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from sonoedge.backends import BACKENDS
-from sonoedge.tensors import LOGITS
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export import formats
 from sonoedge_export.compress import ranges
 from sonoedge_export.compress.annotate import NO_EXEMPTIONS

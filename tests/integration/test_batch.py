@@ -15,8 +15,8 @@ import pytest
 from PIL import Image
 
 from sonoedge.batch import Answer, Job, folder_patients, predict_all, table_patients
+from sonoedge.cases.patient import PatientFiles
 from sonoedge.errors import CasesError, InputError
-from sonoedge.patient import Patient
 
 TABLE = """Patient;View;Image;ROI;Mask;GGT;Sex
 007;cord;grey.png;full;;;male
@@ -178,7 +178,7 @@ def wait_until(condition):
 def test_a_stopped_batch_keeps_its_rows_and_earlier_files_and_leaves_no_worker(scans, name, whole_group):
     # The third patient never ends, as a very long clip would not.
     Path("stalling.py").write_text(
-        "import signal, time\nfrom sonoedge import cli\nfrom sonoedge.patient import Patient\n"
+        "import signal, time\nfrom sonoedge import cli\nfrom sonoedge.cases.patient import PatientFiles as Patient\n"
         "predict = Patient.predict\n"
         "Patient.predict = lambda self, *rest: time.sleep(600) if self.name == '2' else predict(self, *rest)\n"
         "if __name__ == '__main__':\n    signal.signal(signal.SIGINT, signal.default_int_handler)\n    cli.main()"
@@ -222,8 +222,8 @@ def test_one_bad_file_on_the_command_line_costs_its_own_result(run, scans):
 
 
 def test_any_failure_in_a_decoder_costs_one_row(monkeypatch, two_views):
-    monkeypatch.setattr(Patient, "predict", lambda *_: [][0])
-    assert Job(two_views)(Patient("a", [])) == Answer("a", error="IndexError: list index out of range")
+    monkeypatch.setattr(PatientFiles, "predict", lambda *_: [][0])
+    assert Job(two_views)(PatientFiles("a", [])) == Answer("a", error="IndexError: list index out of range")
 
 
 def test_a_crash_in_native_code_costs_one_row(tmp_path, monkeypatch):
@@ -232,7 +232,7 @@ def test_a_crash_in_native_code_costs_one_row(tmp_path, monkeypatch):
         "def job(patient): return os._exit(1) if patient.name == 'b' else Answer(patient.name, {'pid': os.getpid()})"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    answers = list(predict_all([Patient(name, []) for name in "abc"], import_module("crashing").job, workers=2))
+    answers = list(predict_all([PatientFiles(name, []) for name in "abc"], import_module("crashing").job, workers=2))
     assert [(answer.patient, "died" in answer.error) for answer in answers] == [("a", 0), ("b", 1), ("c", 0)]
     assert answers[0].result["pid"] != os.getpid()
 

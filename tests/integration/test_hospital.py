@@ -18,7 +18,7 @@ from sonoedge import Error, InputError
 from sonoedge.batch import Answer, Job, folder_patients
 from sonoedge.cli.arguments import typed_patients
 from sonoedge.hospital import write_dicom
-from sonoedge.study import OnePatient
+from sonoedge.inputs.dicom_identity import OnePatient
 
 PAGE = (Path(__file__).parents[2] / "docs/hospital.md").read_text()
 TYPES = {

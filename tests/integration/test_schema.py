@@ -17,8 +17,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoedge import BundleError, manifest, unpack
+from sonoedge import BundleError, manifest
 from sonoedge.bundle import Bundle
+from sonoedge.cli import unpack
 from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Manifest
 

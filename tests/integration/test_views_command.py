@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sonoedge import wording
 from sonoedge.cli.commands import SAMPLE
-from sonoedge.picture import result_tiles
+from sonoedge.render import wording
+from sonoedge.render.picture import result_tiles
 from sonoedge.result import Reason
 
 BOTH = "gallbladder=bright.png cord=grey.png"

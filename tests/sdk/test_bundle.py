@@ -65,11 +65,11 @@ def test_the_embedded_model_states_the_studys_conditions(bundle):
 def test_an_old_bundle_whose_threshold_was_fitted_on_a_softer_scale_still_holds_to_it(judge):
     with zipfile.ZipFile(STORED / "format-2.sono") as archive:
         document = json.loads(archive.read("manifest.json"))
-    logits, doubts = np.array([[[4.0, 0.0]]] * 2), []
+    logits, reasons = np.array([[[4.0, 0.0]]] * 2), []
     for several in (0.5, 2.0):
         document["calibration"]["temperature_several"] = several
-        doubts.append(judge(logits, Manifest.from_json(json.dumps(document).encode()).calibration, 1).doubts)
-    assert doubts == [(), ("cannot_rule_out",)]
+        reasons.append(judge(logits, Manifest.from_json(json.dumps(document).encode()).calibration, 1).reasons)
+    assert reasons == [(), ("cannot_rule_out",)]
 
 
 def test_a_bundle_survives_writing(bundle, tmp_path):

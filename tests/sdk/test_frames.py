@@ -8,13 +8,13 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import sonoedge
-from sonoedge import shortlist
-from sonoedge.area import scan_area
 from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
-from sonoedge.inputs.exam import Marked
+from sonoedge.extract import RegionExtractor, organ_check
+from sonoedge.frames import selector
 from sonoedge.manifest import View
-from sonoedge.organ import Sighting
-from sonoedge.reader import Reader, vet_with
+from sonoedge.regions.auto_box import scan_area
+from sonoedge.regions.inputs import InputImage
+from sonoedge.regions.organ import Detection
 
 VIEW = View(60, 60, 1)
 
@@ -24,11 +24,13 @@ class Spotter:
 
     def find(self, scan):
         box = scan.convert("L").point(lambda level: level == 255).getbbox()
-        return box and Sighting((*box[:2], box[2] - box[0], box[3] - box[1]), (box[2] - box[0]) / scan.width)
+        return box and Detection((*box[:2], box[2] - box[0], box[3] - box[1]), (box[2] - box[0]) / scan.width)
 
 
-def read(given, roi=None, locator=None, vet=None, **rules):
-    return Reader(replace(VIEW, **rules), threads=1, locator=locator, vet=vet).regions(Marked("it", given, roi))
+def read(given, roi=None, locator=None, check_organ=None, **rules):
+    return RegionExtractor(replace(VIEW, **rules), threads=1, locator=locator, check_organ=check_organ).regions(
+        InputImage("it", given, roi)
+    )
 
 
 def with_organ(width):
@@ -47,20 +49,20 @@ def photo():
 def test_the_scan_rule_leaves_the_screen_out_and_a_crop_whole(photo):
     assert read(photo, region="scan")[0].box == scan_area(photo).box == pytest.approx((550, 340, 730, 600), abs=25)
     assert read(with_organ(9), region="scan")[0].box == (0, 0, 120, 100)
-    assert read(Image.new("L", (640, 480)), region="scan")[0].faults == ["no_scan"]
+    assert read(Image.new("L", (640, 480)), region="scan")[0].reasons == ["no_scan"]
 
 
 def test_a_margin_widens_given_and_located_boxes():
     assert read(with_organ(40), (20, 30, 40, 30), margin=0.1)[0].box == (16, 27, 48, 36)
     assert read(with_organ(40), None, Spotter(), margin=0.1)[0].box == (16, 27, 48, 36)
     assert read(with_organ(40), "full", margin=0.1)[0].box == (0, 0, 120, 100)
-    assert read(with_organ(0), None, Spotter())[0].faults == ["no_organ"]
+    assert read(with_organ(0), None, Spotter())[0].reasons == ["no_organ"]
 
 
 @pytest.mark.parametrize("tint", ["white", "#ffe0b0"])
 def test_the_colour_box_is_told_from_its_scale_bar_and_a_tint(phantom, tint):
     scan = ImageOps.colorize(phantom.convert("L").resize((240, 200)), "black", tint)
-    assert read(scan, region="colour")[0].faults == ["no_colour"]
+    assert read(scan, region="colour")[0].reasons == ["no_colour"]
     draw = ImageDraw.Draw(scan, "RGBA")
     draw.rectangle((60, 50, 159, 129), (0, 60, 255, 140))
     draw.rectangle((220, 10, 229, 190), (255, 0, 0, 255))
@@ -68,7 +70,7 @@ def test_the_colour_box_is_told_from_its_scale_bar_and_a_tint(phantom, tint):
 
 
 def test_the_colour_box_is_found_in_a_photo(photo):
-    assert read(photo, region="colour")[0].faults == ["no_colour"]
+    assert read(photo, region="colour")[0].reasons == ["no_colour"]
     ImageDraw.Draw(photo, "RGBA").polygon([(640, 400), (1230, 430), (1190, 850), (630, 890)], (0, 60, 255, 130))
     (region,) = read(photo, region="colour", channels=3)
     red, _, blue = region.tensor.mean((0, 1))
@@ -83,19 +85,23 @@ def test_frames_rank_by_the_organs_area(rule):
 
 
 def test_poor_frames_do_not_crowd_out_good_ones(model, region, monkeypatch):
-    monkeypatch.setattr(shortlist, "MAX_KEPT", 8)
+    monkeypatch.setattr(selector, "MAX_KEPT", 8)
     noise = np.random.default_rng(0).integers(0, 256, (30, 60, 60), np.uint8)
     blank, blurred = Image.new("L", (60, 60)), region.filter(ImageFilter.GaussianBlur(3))
     frames = [blank] * 5 + [region] * 10 + list(noise) + [blurred] * 5
-    vet = vet_with(model.run, model.manifest, "gallbladder")
-    assert [each.frame for each in read(sonoedge.Clip(frames), "full", vet=vet)] == list(range(5, 13))
-    assert [each.faults for each in read(sonoedge.Clip([*noise, region]), "full", vet=vet)] == [["wrong_input"]]
+    check_organ = organ_check(model.run, model.manifest, "gallbladder")
+    assert [each.frame for each in read(sonoedge.Clip(frames), "full", check_organ=check_organ)] == list(range(5, 13))
+    assert [each.reasons for each in read(sonoedge.Clip([*noise, region]), "full", check_organ=check_organ)] == [
+        ["wrong_input"]
+    ]
 
 
-@pytest.mark.parametrize(("score", "faults"), [(-0.5, []), (-0.1, ["wrong_input"])])
-def test_frames_that_only_just_pass_the_check_are_another_organ(region, score, faults):
-    (chosen,) = read(sonoedge.Clip([region] * 5), "full", vet=lambda each: replace(each, strangeness=score))
-    assert chosen.faults == faults
+@pytest.mark.parametrize(("score", "reasons"), [(-0.5, []), (-0.1, ["wrong_input"])])
+def test_frames_that_only_just_pass_the_check_are_another_organ(region, score, reasons):
+    (chosen,) = read(
+        sonoedge.Clip([region] * 5), "full", check_organ=lambda each: replace(each, wrong_input_score=score)
+    )
+    assert chosen.reasons == reasons
 
 
 def test_a_clip_with_nothing_usable_says_why(model):
@@ -106,7 +112,7 @@ def test_a_clip_with_nothing_usable_says_why(model):
 
 
 def test_a_long_clip_keeps_few_small_crops_and_no_frames(monkeypatch):
-    monkeypatch.setattr(shortlist, "MAX_KEPT", 5)
+    monkeypatch.setattr(selector, "MAX_KEPT", 5)
     made = []
 
     def frames():

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from sonoedge import Error, spreadsheet, user_files
+from sonoedge import Error, files, spreadsheet
 from sonoedge.bundle import Bundle
 
 MEGABYTE = 1024**2
@@ -33,7 +33,7 @@ def test_too_many_rows(tmp_path, columns, rows):
 
 def test_too_large_a_table(tmp_path):
     with (tmp_path / "cases.csv").open("wb") as file:
-        file.truncate(user_files.MAX_BYTES + 1)
+        file.truncate(files.MAX_BYTES + 1)
     assert_refused_within(1, "over 50 MB", lambda: list(spreadsheet.read_rows(tmp_path / "cases.csv", ["patient"])))
 
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from sonoedge.errors import BackendError
 from sonoedge.manifest import Locator
-from sonoedge.organ import OUTPUT, OrganLocator, sight
+from sonoedge.regions.organ import OUTPUT, OrganLocator, detect
 
 SIZE = 400, 200  # so a cell is 20 pixels wide and 10 high
 
@@ -31,17 +31,17 @@ def grid(*patches):
     ],
 )
 def test_the_surest_patch_gives_the_box_and_the_area(patches, box, cells):
-    sighting = sight(grid(*patches), 0.5, SIZE)
+    sighting = detect(grid(*patches), 0.5, SIZE)
     assert (sighting.box, sighting.area) == (box, cells / 400)
 
 
 def test_nothing_is_seen_under_the_threshold():
-    assert sight(grid(), 0.5, SIZE) is None
-    assert sight(grid((2, 4, 7, 10, 0.55)), 0.6, SIZE) is None
+    assert detect(grid(), 0.5, SIZE) is None
+    assert detect(grid((2, 4, 7, 10, 0.55)), 0.6, SIZE) is None
 
 
 def test_a_box_on_a_tiny_scan_still_has_a_pixel_inside_it():
-    assert sight(grid((19, 19, 20, 20, 0.9)), 0.5, (3, 2)).box == (2, 1, 1, 1)
+    assert detect(grid((19, 19, 20, 20, 0.9)), 0.5, (3, 2)).box == (2, 1, 1, 1)
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB"])

@@ -10,10 +10,10 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import sonoedge
 from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
-from sonoedge.picture import found_tiles
-from sonoedge.screen import faults, upright
+from sonoedge.frames.tracker import ScreenTracker
+from sonoedge.render.picture import found_tiles
+from sonoedge.screen import checks, upright
 from sonoedge.screen import scan as scan_module
-from sonoedge.screen.follower import Follower
 from sonoedge.screen.scan import is_whole_screen
 
 DISPLAY = np.array([[339, 98], [1456, 258], [1348, 984], [340, 1124]])
@@ -140,7 +140,7 @@ def test_a_photo_on_its_side_is_read_upright(model, photo, quarters):
 
 def test_a_photo_on_an_unknown_side_is_refused(model, photo, monkeypatch):
     monkeypatch.setattr(upright, "SURE_WHICH_SIDE", np.inf)
-    sideways, follower = photo.transpose(4), Follower(None, None, None)
+    sideways, follower = photo.transpose(4), ScreenTracker(None, None, None)
     assert codes(sonoedge.find_scan(sideways)) == codes(model.predict(sideways, turned_box(photo, 1))) == ["turned"]
     assert [codes(follower.see(frame)[0]) for frame in hand_held(sideways)] == [["turned"]] * 20
 
@@ -153,7 +153,7 @@ def hand_held(photo):
 
 @pytest.mark.parametrize("quarters", [0, 1, 3])
 def test_a_video_is_read_upright_throughout(photo, phantom, quarters):
-    follower = Follower(None, None, None)
+    follower = ScreenTracker(None, None, None)
     for frame in hand_held(turned(photo, DISPLAY, quarters)[0]):
         scan, placed = follower.see(frame)
         assert (placed, scan.reasons) == (True, ())
@@ -162,7 +162,7 @@ def test_a_video_is_read_upright_throughout(photo, phantom, quarters):
 
 @pytest.mark.parametrize(("quarters", "reasons"), [(0, []), (1, ["turned"])])
 def test_a_video_that_begins_with_no_scan_is_checked_once_one_shows(photo, monkeypatch, quarters, reasons):
-    frames, follower = hand_held(turned(photo, AREA, quarters)[0])[:17], Follower(None, None, None)
+    frames, follower = hand_held(turned(photo, AREA, quarters)[0])[:17], ScreenTracker(None, None, None)
     with monkeypatch.context() as at_first:
         blind_to("area", at_first)
         assert codes(follower.see(frames[0])[0]) == ["no_scan"]
@@ -243,7 +243,7 @@ def test_moire_is_neither_faint_bands_on_plain_tissue_nor_a_slit():
 
     def found(levels):
         tensor = levels.clip(0, 255).astype(np.uint8)
-        return faults.of_pixels(Image.fromarray(tensor), tensor[..., None])
+        return checks.of_pixels(Image.fromarray(tensor), tensor[..., None])
 
     assert found(tissue + 7 * bands) == found(tissue + slit) == []
     assert found(tissue + slit + 30 * bands) == ["moire"]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
 
-from sonoedge.tensors import LOGITS
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export.compress.layers import Example, Tapped
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonoedge.arrays import Ints
+from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
-from sonoedge.user_files import folded
 from sonoedge_export.cases import Case
 from sonoedge_export.errors import CasesError
 from sonoedge_export.evaluation.answers import WITHHELD, Answers, Exam, exam_of
@@ -48,10 +48,10 @@ def judge_votes(patients: Answers, positive: int | None) -> dict[str, Calls]:
 
 def read_calls(cases: Sequence[Case], column: str, manifest: Manifest) -> dict[Exam, int]:
     """Each patient's call: the commonest in their rows, where a tie goes to the positive class. Blank is unread."""
-    names, given = list(map(folded, manifest.classes)), defaultdict[Exam, list[int]](list)
+    names, given = list(map(normalise_name, manifest.classes)), defaultdict[Exam, list[int]](list)
     for case, cell in zip(cases, cells(cases, column), strict=True):
-        if folded(cell) in names:
-            given[exam_of(case)].append(names.index(folded(cell)))
+        if normalise_name(cell) in names:
+            given[exam_of(case)].append(names.index(normalise_name(cell)))
         elif cell:
             raise CasesError(
                 f"{case.where}: {column} is {cell[:40]!r}. Give the reader's call as one of: "

@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from sonoedge.user_files import folded
+from sonoedge.files import normalise_name
 from sonoedge_export.cases import Case, check_split_names, in_split
 from sonoedge_export.errors import CasesError
 
@@ -26,7 +26,7 @@ def pick_split(cases: list[Case], split: str | None, default: str, never: Set[st
             f"The cases have no {default} split. Mark patients as {default}, "
             f"or give --split: {', '.join(present)} or all."
         )
-    split = folded(split or (default if default in present else "all"))
+    split = normalise_name(split or (default if default in present else "all"))
     if split != "all" and split not in present:
         raise CasesError(f"No case is in the split {split!r}. Give --split: {', '.join([*present, 'all'])}.")
     return split, cases if split == "all" else in_split(cases, split)
@@ -44,12 +44,12 @@ def cells(cases: Sequence[Case], column: str) -> list[str]:
 def subgroups(cases: Sequence[Case], column: str) -> dict[str, list[Case]]:
     """A value that stands in only some of a patient's rows holds for the rest. Case and spacing play no part."""
     typed = [" ".join(cell.split()) for cell in cells(cases, column)]
-    spelling = {folded(cell): cell for cell in reversed(typed)}
+    spelling = {normalise_name(cell): cell for cell in reversed(typed)}
     known = defaultdict[str, set[str]](set)
     for case, cell in zip(cases, typed, strict=True):
-        known[case.patient] |= {folded(cell)} - {""}
+        known[case.patient] |= {normalise_name(cell)} - {""}
     values = [
-        folded(cell) or (min(known[case.patient]) if len(known[case.patient]) == 1 else "")
+        normalise_name(cell) or (min(known[case.patient]) if len(known[case.patient]) == 1 else "")
         for case, cell in zip(cases, typed, strict=True)
     ]
     distinct = sorted(set(values) - {""})

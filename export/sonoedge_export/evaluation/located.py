@@ -8,7 +8,7 @@ import numpy as np
 from sonoedge.backends import Runner
 from sonoedge.manifest import Manifest
 from sonoedge.preprocess import Box, is_full
-from sonoedge.region import Region
+from sonoedge.regions.cropper import Crop
 from sonoedge_export.cases import Case
 from sonoedge_export.console import track
 from sonoedge_export.errors import NothingUsableError
@@ -78,9 +78,9 @@ def _has_both(case: Case, intake: Intake) -> bool:
     return boxed and reader.locator is not None and reader.view.region == "box"
 
 
-def _overlap(drawn: Box, regions: Sequence[Region]) -> float:
+def _overlap(drawn: Box, regions: Sequence[Crop]) -> float:
     """The mean over a clip's chosen frames, or NaN if the organ was not found."""
-    found = [iou(drawn, region.box) for region in regions if not NOTHING_FOUND & set(region.faults)]
+    found = [iou(drawn, region.box) for region in regions if not NOTHING_FOUND & set(region.reasons)]
     return float(np.mean(found)) if found else np.nan
 
 

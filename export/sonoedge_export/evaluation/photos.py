@@ -27,7 +27,7 @@ def compare(rules: Rules, positive: int | None, clean: Scores, photos: Scores) -
         patient=summarise(by_patient(photos, rules), positive),
         image=summarise(images, positive),
         probability_change=float(np.mean(changes)) if changes else None,
-        reasons=dict(Counter([*photos.regions.faults, *photos.refusals]).most_common()),
+        reasons=dict(Counter([*photos.regions.reasons, *photos.refusals]).most_common()),
     )
 
 

@@ -13,7 +13,7 @@ from sonoedge.arrays import Floats
 from sonoedge.backends import Runner
 from sonoedge.decision import pool
 from sonoedge.manifest import Manifest
-from sonoedge.tensors import LOGITS
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export.console import track
 from sonoedge_export.evaluation.metrics import scored_classes
 from sonoedge_export.scores import Scores

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sonoedge.entries import read_table
+from sonoedge.cases.rows import read_table
 from sonoedge.errors import InputError
+from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model
-from sonoedge.user_files import folded
 from sonoedge_export.cases import Case, in_split, read_cases
 from sonoedge_export.console import say
 from sonoedge_export.evaluation.answers import Answers, by_patient
@@ -94,7 +94,7 @@ def _check_comparable(models: Mapping[str, Model]) -> None:
 
 
 def _folded(names: Collection[str]) -> list[str]:
-    return list(map(folded, names))
+    return list(map(normalise_name, names))
 
 
 def _baseline(found: Evaluation, intake: Intake, every: Sequence[Case], cases: Sequence[Case]) -> Baseline | None:

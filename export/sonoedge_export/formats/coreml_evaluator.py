@@ -16,7 +16,7 @@ from torch import Tensor
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends.coreml import unzip_package
-from sonoedge.tensors import in_order
+from sonoedge.manifest.tensors import in_order
 from sonoedge_export.formats.coreml_operations import OPERATIONS
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.constant_fold import constant_fold
 
-from sonoedge.tensors import CLINICAL, IMAGE, numbered
+from sonoedge.manifest.tensors import CLINICAL, IMAGE, numbered
 from sonoedge_export.compress.layers import example_inputs, fused_end, sharing_weights
 
 quantized = torch.ops.quantized_decomposed

@@ -10,7 +10,7 @@ from litert_torch.quantize.quant_config import QuantConfig
 from torch import Tensor, nn
 from torch.fx import GraphModule
 
-from sonoedge.tensors import in_order
+from sonoedge.manifest.tensors import in_order
 from sonoedge_export.compress.layers import Layer, aten, is_relu
 from sonoedge_export.formats.rewrites import PER_TENSOR, named_inputs, quantized, taking_bytes, with_plain_float_layers
 from sonoedge_export.formats.tflite_edits import edit

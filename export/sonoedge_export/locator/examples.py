@@ -8,8 +8,8 @@ from numpy.random import Generator
 from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.screen.faults import SHARPEST
-from sonoedge.screen.geometry import Size, spread, window
+from sonoedge.screen.checks import SHARPEST
+from sonoedge.screen.geometry import Size, grid_centres, window
 from sonoedge.screen.locator import GRID, MAPS, SIDE, thumbnail
 from sonoedge_export.simulate import camera, scene
 from sonoedge_export.simulate.desktop import everyday, make_desktop
@@ -102,7 +102,7 @@ def _on_a_page(random: Generator, library: Library) -> Screen:
 def _targets(photo: Photo, blur: float) -> dict[str, Floats | float]:
     height, width = photo.pixels.shape[:2]
     to_shares = np.linalg.inv(photo.homography) @ np.diag([width, height, 1])
-    middles = spread(FINE)
+    middles = grid_centres(FINE)
     places = cv2.perspectiveTransform(middles, to_shares).astype(np.float32)
 
     def coarse(fine: Floats | Pixels) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sonoedge.arrays import Floats
-from sonoedge.tensors import HEATMAP, LOGITS, WRONG_INPUT, numbered
+from sonoedge.manifest.tensors import HEATMAP, LOGITS, WRONG_INPUT, numbered
 from sonoedge_export.console import track
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.build import build_network

@@ -8,9 +8,9 @@ import torch
 from torch.fx import GraphModule
 
 from sonoedge.arrays import Flags, Floats, Pixels
-from sonoedge.masks import box_of
-from sonoedge.organ import OUTPUT, sight
+from sonoedge.cases.masks import box_of
 from sonoedge.preprocess import Box
+from sonoedge.regions.organ import OUTPUT, detect
 from sonoedge_export.compress.annotate import Exemptions
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.console import say
@@ -88,7 +88,7 @@ class LocatorGate:
             )
 
     def _boxes(self, maps: Floats) -> list[Box | None]:
-        sightings = (sight(each[0], self.threshold, FINE) for each in maps)
+        sightings = (detect(each[0], self.threshold, FINE) for each in maps)
         return [sighting.box if sighting else None for sighting in sightings]
 
     @property

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-from sonoedge.organ import OUTPUT
+from sonoedge.regions.organ import OUTPUT
 from sonoedge_export.locator.network import Residual, Rise, activated
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.normalise import to_levels

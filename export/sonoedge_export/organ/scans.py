@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from sonoedge.area import scan_area
 from sonoedge.arrays import Pixels
-from sonoedge.entries import blaming
+from sonoedge.cases.masks import read_mask
+from sonoedge.cases.rows import row_context
 from sonoedge.inputs.still import read_still
-from sonoedge.masks import read_mask
-from sonoedge.organ import to_input
 from sonoedge.preprocess import crop
+from sonoedge.regions.auto_box import scan_area
+from sonoedge.regions.organ import to_input
 from sonoedge_export.cases import Case
 
 
@@ -32,7 +32,7 @@ def with_masks(cases: Iterable[Case], view: str) -> list[Case]:
 
 def read_outlined(case: Case) -> Outlined:
     """A photo is cut to its scan but not rectified, so that the mask still fits it."""
-    with blaming(case):
+    with row_context(case):
         image, area = read_still(case.image, str(case.image)), scan_area(case.image, threads=1)
         mask = Image.fromarray(read_mask(case.mask, case.image)) if case.mask else Image.new("1", image.size)
     box = area.box if area else (0, 0, *image.size)

@@ -11,11 +11,11 @@ import numpy as np
 from sonoedge import manifest
 from sonoedge.arrays import Pixels
 from sonoedge.backends import FILES
-from sonoedge.entries import blaming
+from sonoedge.cases.rows import row_context
 from sonoedge.inputs.clip import is_clip
-from sonoedge.organ import OrganLocator
+from sonoedge.manifest.tensors import numbered
 from sonoedge.preprocess import is_full
-from sonoedge.tensors import numbered
+from sonoedge.regions.organ import OrganLocator
 from sonoedge_export.cases import Case, in_split
 from sonoedge_export.console import say, track
 from sonoedge_export.errors import CasesError
@@ -92,5 +92,5 @@ def _scans(view: str, wanted: Locator, cases: Sequence[Case], split: str) -> Pix
 
 
 def _is_whole_still(case: Case) -> bool:
-    with blaming(case):
+    with row_context(case):
         return not (is_clip(case.image, str(case.image)) or (case.roi is not None and is_full(case.roi)))

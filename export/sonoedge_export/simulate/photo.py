@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sonoedge.arrays import Floats, Pixels
-from sonoedge.screen.geometry import SQUARE, WHOLE, Bounds, Size, carry, window
+from sonoedge.screen.geometry import SQUARE, WHOLE, Bounds, Size, transform_points, window
 from sonoedge_export.simulate import camera, patterns, scene
 from sonoedge_export.simulate.patterns import between, pick, resized
 from sonoedge_export.simulate.vendor import Screen
@@ -98,7 +98,7 @@ def photograph(
 
 
 def _corners(bounds: Bounds, homography: Floats) -> Floats:
-    return carry(homography @ window(bounds), SQUARE)
+    return transform_points(homography @ window(bounds), SQUARE)
 
 
 def _frame(random: Generator, screen: Screen, size: Size, conditions: Conditions) -> Floats:

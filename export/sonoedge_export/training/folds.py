@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from sonoedge.arrays import Floats
+from sonoedge.cases.rows import clinical_values
 from sonoedge.clinical import read_value
 from sonoedge.decision import softmax
-from sonoedge.entries import clinical_values
-from sonoedge.files import write_text
+from sonoedge.files import relative, write_text
 from sonoedge.spreadsheet import write_rows
-from sonoedge.user_files import relative
 from sonoedge_export.cases import Case, cases_of, check_no_copies_across_splits, in_split, write_cases
 from sonoedge_export.console import say
 from sonoedge_export.errors import CasesError, RecipeError

@@ -10,7 +10,7 @@ import numpy as np
 from sonoedge.arrays import Feeds, Floats
 from sonoedge.bundle import Bundle
 from sonoedge.errors import BackendError, Error
-from sonoedge.tensors import LOGITS
+from sonoedge.manifest.tensors import LOGITS
 
 # uint8 [1, height, width, channel] for each view, then any float32 [1, clinical value] -> the outputs, by name
 Runner = Callable[..., dict[str, Floats]]

@@ -13,7 +13,7 @@ from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
 from sonoedge.bundle import check_archive
 from sonoedge.errors import BackendError, needs_extra
-from sonoedge.tensors import in_order
+from sonoedge.manifest.tensors import in_order
 
 
 def unzip_package(graph: bytes, folder: Path) -> Path:

@@ -13,7 +13,7 @@ from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
 from sonoedge.backends.coreml import unzip_package
 from sonoedge.errors import BackendError
-from sonoedge.tensors import in_order
+from sonoedge.manifest.tensors import in_order
 
 SonoCoreML = autoclass("SonoCoreML")
 

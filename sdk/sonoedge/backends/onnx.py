@@ -9,7 +9,7 @@ from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
 from sonoedge.bundle import ASSETS
 from sonoedge.errors import needs_extra
-from sonoedge.tensors import IMAGE, in_order
+from sonoedge.manifest.tensors import IMAGE, in_order
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 with needs_extra("onnx"):

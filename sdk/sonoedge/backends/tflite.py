@@ -5,7 +5,7 @@ import threading
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
 from sonoedge.errors import needs_extra
-from sonoedge.tensors import in_order
+from sonoedge.manifest.tensors import in_order
 
 with needs_extra("tflite"):
     from ai_edge_litert.interpreter import Interpreter

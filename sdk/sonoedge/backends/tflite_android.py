@@ -12,7 +12,7 @@ from jnius import autoclass
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
-from sonoedge.tensors import in_order
+from sonoedge.manifest.tensors import in_order
 
 ByteBuffer, ByteOrder = autoclass("java.nio.ByteBuffer"), autoclass("java.nio.ByteOrder")
 File, HashMap = autoclass("java.io.File"), autoclass("java.util.HashMap")

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from sonoedge.cases.patient import PatientFiles
 from sonoedge.errors import Error
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model, load
-from sonoedge.patient import Patient
 from sonoedge.spreadsheet import Row
 
 WRITING = threading.Lock()  # a worker that is told to stop waits for this, so it leaves no half of a patient's files
@@ -52,7 +52,7 @@ class Job:
     source: str | None = None
     dicom_out: Path | None = None
 
-    def __call__(self, patient: Patient) -> Answer:
+    def __call__(self, patient: PatientFiles) -> Answer:
         model = _loaded(self.model, self.backend)
         try:
             result = patient.predict(model, self.source)

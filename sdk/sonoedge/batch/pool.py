@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 
 from sonoedge.batch.job import WRITING, Answer
-from sonoedge.patient import Patient
+from sonoedge.cases.patient import PatientFiles
 
 MAX_HELPING = 8  # patients handed over at once: fewer messages, but a coarser progress bar
 STOPS = (signal.SIGINT, signal.SIGTERM)  # these reach the whole group, and are the parent's to handle
@@ -22,7 +22,7 @@ DIED = "The process that read this patient's files died. One of them may be dama
 
 
 def predict_all(
-    patients: Iterable[Patient], job: Callable[[Patient], Answer], workers: int | None = None
+    patients: Iterable[PatientFiles], job: Callable[[PatientFiles], Answer], workers: int | None = None
 ) -> Generator[Answer, None, None]:
     """An answer for each patient, in order. A script calls this under `if __name__ == "__main__"`."""
     waiting = deque(patients)
@@ -35,7 +35,7 @@ def predict_all(
 
 
 def _drain(
-    waiting: deque[Patient], job: Callable[[Patient], Answer], workers: int, helping: int
+    waiting: deque[PatientFiles], job: Callable[[PatientFiles], Answer], workers: int, helping: int
 ) -> Generator[Answer, None, bool]:
     """Answer and remove the patients. Returns False if a process died first."""
     fresh = multiprocessing.get_context("spawn")  # a fork would copy the runtimes' locks without their threads
@@ -71,7 +71,7 @@ def _stops_deferred() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
-def _answer_each(job: Callable[[Patient], Answer], patients: Sequence[Patient]) -> list[Answer]:
+def _answer_each(job: Callable[[PatientFiles], Answer], patients: Sequence[PatientFiles]) -> list[Answer]:
     return [job(patient) for patient in patients]
 
 

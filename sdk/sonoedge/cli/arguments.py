@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sonoedge.cases.patient import ImageFile, PatientFiles, view_named
 from sonoedge.errors import InputError
-from sonoedge.patient import Patient, Shot, view_named
 from sonoedge.preprocess import Roi, is_full, parse_roi
 
 CASES = "cases.csv"
@@ -27,7 +27,7 @@ def find_listing(inputs: Sequence[str], one_patient: bool) -> Path | None:
 
 def typed_patients(
     inputs: Sequence[str], rois: Sequence[str], clinical: Sequence[str], views: Collection[str], one_patient: bool
-) -> list[Patient]:
+) -> list[PatientFiles]:
     shots = with_boxes([shot for typed in inputs for shot in _shots(typed, views)], rois, views)
     if not shots:
         raise InputError(f"{inputs[0]} holds no scans. Give a folder of one patient's files.")
@@ -37,10 +37,10 @@ def typed_patients(
     if clinical and len(groups) > 1:
         raise InputError(f"--clinical is of one patient; got {len(groups)}. Add --one-patient, or use a cases.csv.")
     values = typed_values(clinical)
-    return [Patient(", ".join(str(shot.image) for shot in group), group, values, has_id=False) for group in groups]
+    return [PatientFiles(", ".join(str(shot.image) for shot in group), group, values, has_id=False) for group in groups]
 
 
-def with_boxes(shots: Sequence[Shot], rois: Sequence[str], views: Collection[str]) -> list[Shot]:
+def with_boxes(shots: Sequence[ImageFile], rois: Sequence[str], views: Collection[str]) -> list[ImageFile]:
     """A box serves all the inputs, or one each in order. With VIEW= before it, it counts within that view."""
     typed: dict[str | None, list[str]] = {}
     for text in rois:
@@ -65,7 +65,9 @@ def view_boxes(rois: Sequence[str], views: Collection[str]) -> dict[str, Roi]:
     """For many patients, each view takes one box."""
     if len(views) > 1 and (unnamed := [text for text in rois if "=" not in text and not is_full(parse_roi(text))]):
         raise InputError(f"Say which view the box is for, as in --roi {min(views)}={unnamed[0]}.")
-    return {shot.view: shot.roi for shot in with_boxes([Shot(Path(), view) for view in views], rois, views) if shot.roi}
+    return {
+        shot.view: shot.roi for shot in with_boxes([ImageFile(Path(), view) for view in views], rois, views) if shot.roi
+    }
 
 
 def typed_values(pairs: Sequence[str]) -> dict[str, str]:
@@ -80,21 +82,21 @@ def typed_values(pairs: Sequence[str]) -> dict[str, str]:
     return values
 
 
-def _shots(typed: str, views: Collection[str]) -> Sequence[Shot]:
+def _shots(typed: str, views: Collection[str]) -> Sequence[ImageFile]:
     if not Path(typed).is_dir():
         return [_shot(typed, views)]
-    from sonoedge.batch.folder import folder_shots
+    from sonoedge.cases.folder import folder_shots
 
     return folder_shots(Path(typed), views, {})
 
 
-def _shot(typed: str, views: Collection[str]) -> Shot:
+def _shot(typed: str, views: Collection[str]) -> ImageFile:
     name, equals, file = typed.partition("=")
     if equals and not Path(typed).exists():
-        return Shot(Path(file).expanduser(), _view(name, views, typed))
+        return ImageFile(Path(file).expanduser(), _view(name, views, typed))
     if len(views) > 1:
         raise InputError(f"Say which view {typed} shows, as VIEW={typed}. The model's views: {', '.join(views)}.")
-    return Shot(Path(typed), min(views))
+    return ImageFile(Path(typed), min(views))
 
 
 def _view(name: str, views: Collection[str], typed: str) -> str:

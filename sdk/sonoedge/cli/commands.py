@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 import sonoedge
-from sonoedge import wording
 from sonoedge.bundle import ASSETS, EMBEDDED, Bundle
 from sonoedge.cli.output import check_pictures, print_result, save_picture
 from sonoedge.errors import BackendError, InputError
 from sonoedge.preprocess import parse_roi
+from sonoedge.render import wording
 
 SAMPLE = ASSETS / "photo.jpg"
 SAMPLE_BOX = (686, 480, 476, 354)
@@ -27,7 +27,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 @click.option("--picture", type=Path, default="demo.png", show_default=True, help="Where to draw the result.")
 def demo(picture: Path) -> None:
     """Run the embedded model on a simulated photo of a scanner, and draw each stage."""
-    from sonoedge.picture import result_page, stage_tiles
+    from sonoedge.render.picture import result_page, stage_tiles
 
     check_pictures([picture], [SAMPLE])
     model = sonoedge.load()
@@ -57,7 +57,7 @@ def rectify(
     as_json: bool,
 ) -> None:
     """Write the scan area alone, rectified and cleaned, and a picture of where it was found."""
-    from sonoedge.picture import found_tiles, page
+    from sonoedge.render.picture import found_tiles, page
 
     output = output or Path(f"{image.stem}-scan.png")
     picture = picture or output.with_name(f"{output.stem}-found.png")
@@ -95,7 +95,7 @@ def inspect(bundle: Path | None, as_json: bool) -> None:
 @click.option("--output", "-o", type=Path, help="A new or empty folder.  [default: the bundle's name]")
 def unpack(bundle: Path | None, output: Path | None) -> None:
     """Write a bundle's graphs, manifest and known answers as plain files, for an app with no Python."""
-    from sonoedge.unpack import unpack
+    from sonoedge.cli.unpack import unpack
 
     folder = output or Path((bundle or EMBEDDED).stem)
     unpack(Bundle.read(bundle or EMBEDDED), folder)
@@ -120,7 +120,7 @@ def benchmark(
     as_json: bool,
 ) -> None:
     """Time each stage and back end on this device, on IMAGE or the demo's photo."""
-    from sonoedge.timing import time_stages
+    from sonoedge.cli.timing import time_stages
 
     manifest = Bundle.read(model or EMBEDDED).manifest
     box = parse_roi(roi) if roi else None if image else SAMPLE_BOX

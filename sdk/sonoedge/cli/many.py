@@ -14,16 +14,16 @@ from rich.console import Console
 from rich.progress import Progress
 
 from sonoedge.batch import Answer, Job, folder_patients, predict_all, table_patients
+from sonoedge.cases.patient import PatientFiles
 from sonoedge.cli.arguments import is_table, view_boxes
 from sonoedge.cli.output import printable
 from sonoedge.errors import InputError
 from sonoedge.files import write_text
 from sonoedge.manifest import Manifest
-from sonoedge.patient import Patient
 from sonoedge.spreadsheet import to_csv, write_rows
 
 
-def listed_patients(path: Path, manifest: Manifest, rois: Sequence[str]) -> list[Patient]:
+def listed_patients(path: Path, manifest: Manifest, rois: Sequence[str]) -> list[PatientFiles]:
     boxes = view_boxes(rois, manifest.views)
     if not is_table(path):
         return folder_patients(path, manifest, boxes)
@@ -34,7 +34,12 @@ def listed_patients(path: Path, manifest: Manifest, rois: Sequence[str]) -> list
 
 
 def write_answers(
-    patients: Sequence[Patient], job: Job, manifest: Manifest, workers: int | None, output: Path | None, as_json: bool
+    patients: Sequence[PatientFiles],
+    job: Job,
+    manifest: Manifest,
+    workers: int | None,
+    output: Path | None,
+    as_json: bool,
 ) -> None:
     """A patient who cannot be read gets a row that says why, and the command fails only once all are written."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers fill the cores between them
@@ -69,7 +74,9 @@ def _new_partial(output: Path) -> Path:
     return path
 
 
-def _tracked(patients: Sequence[Patient], job: Job, workers: int | None, quiet: bool) -> Generator[Answer, None, None]:
+def _tracked(
+    patients: Sequence[PatientFiles], job: Job, workers: int | None, quiet: bool
+) -> Generator[Answer, None, None]:
     console = Console(stderr=True)
     progress = Progress(console=console, disable=quiet or not console.is_terminal, redirect_stdout=False)
     with progress, closing(predict_all(patients, job, workers)) as running:

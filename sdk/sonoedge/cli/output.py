@@ -7,11 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from sonoedge import wording
 from sonoedge.cli.arguments import CASES
 from sonoedge.errors import InputError
 from sonoedge.files import write_whole
 from sonoedge.manifest import Text
+from sonoedge.render import wording
 from sonoedge.result import Result
 
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -113,6 +113,6 @@ def _noting(problems: list[str], failure: str) -> Iterator[None]:
 
 
 def _draw(result: sonoedge.Result, text: Text, path: Path) -> None:
-    from sonoedge.picture import result_page, result_tiles
+    from sonoedge.render.picture import result_page, result_tiles
 
     save_picture(result_page(result, text, result_tiles(result, text.names)), path)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from sonoedge.errors import Error, InputError, needs_extra
 from sonoedge.files import write_whole
+from sonoedge.inputs.dicom_identity import read_headers
 from sonoedge.inputs.quiet import quietly
 from sonoedge.manifest import Manifest
 from sonoedge.result import Result
-from sonoedge.study import read_headers
 
 with needs_extra("dicom"):
     from pydicom import Dataset

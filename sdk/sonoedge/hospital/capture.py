@@ -11,10 +11,10 @@ from pydicom import Dataset
 from pydicom.uid import generate_uid
 
 from sonoedge.hospital.identity import UTF_8
+from sonoedge.inputs.dicom_identity import MAKER
 from sonoedge.manifest import Manifest
-from sonoedge.picture import result_page, result_tiles
+from sonoedge.render.picture import result_page, result_tiles
 from sonoedge.result import Result
-from sonoedge.study import MAKER
 
 SERIES_NUMBER = 9001  # after the scanner's own
 MAX_TILES = 48  # DICOM's rows end at 65,535

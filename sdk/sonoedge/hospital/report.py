@@ -8,11 +8,11 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from sonoedge import wording
 from sonoedge.hospital.capture import SERIES_NUMBER, for_the_record
+from sonoedge.inputs.dicom_identity import MAKER
 from sonoedge.manifest import Manifest
+from sonoedge.render import wording
 from sonoedge.result import Result
-from sonoedge.study import MAKER
 
 SCHEME = "99SONOEDGE"  # DICOM keeps names that start with 99 for private codes
 MAX_MEANING = 64

@@ -29,7 +29,7 @@ KNOWN_STARTS = (jpeg.START, png.START, b"II*\0", b"MM\0*")
 
 
 @dataclass(frozen=True)
-class Shrunk:
+class DecodedImage:
     """A picture decoded at a half, a quarter or an eighth of its size, or in full."""
 
     image: Image.Image
@@ -37,8 +37,8 @@ class Shrunk:
     full: Callable[[], Image.Image]
 
     @staticmethod
-    def of(image: Image.Image) -> "Shrunk":
-        return Shrunk(image, image.size, lambda: image)
+    def of(image: Image.Image) -> "DecodedImage":
+        return DecodedImage(image, image.size, lambda: image)
 
 
 def name_of(still: object, otherwise: str) -> str:
@@ -50,7 +50,7 @@ def read_still(still: Still, name: str) -> Image.Image:
     return _decode(still, name, lambda _: 1)[0]
 
 
-def read_shrunk(still: Still, name: str, least_side: int, most: float = 8) -> Shrunk:
+def read_reduced(still: Still, name: str, least_side: int, most: float = 8) -> DecodedImage:
     """Shrink by up to `most`, while the longer side keeps `least_side` pixels. A JPEG decodes that much faster."""
 
     def factor(size: Size) -> int:
@@ -58,9 +58,9 @@ def read_shrunk(still: Still, name: str, least_side: int, most: float = 8) -> Sh
 
     image, size = _decode(still, name, factor)
     if image.size != size:
-        return Shrunk(image, size, lambda: read_still(still, name))
+        return DecodedImage(image, size, lambda: read_still(still, name))
     with explained(name):
-        return Shrunk(image.reduce(factor(size)) if factor(size) > 1 else image, size, lambda: image)
+        return DecodedImage(image.reduce(factor(size)) if factor(size) > 1 else image, size, lambda: image)
 
 
 def _decode(still: Still, name: str, factor: Callable[[Size], int]) -> tuple[Image.Image, Size]:

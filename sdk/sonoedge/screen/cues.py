@@ -8,9 +8,9 @@ from PIL import Image
 
 from sonoedge.arrays import Floats
 from sonoedge.preprocess import NEAREST
-from sonoedge.screen.geometry import WHOLE, Bounds, carry, scaling, spread
-from sonoedge.screen.glass import Glass
-from sonoedge.screen.locator import chance, sample
+from sonoedge.screen.geometry import WHOLE, Bounds, grid_centres, scaling, transform_points
+from sonoedge.screen.locator import sample, sigmoid
+from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.warp import project
 
 MIDDLE = 0.2, 0.2, 0.8, 0.8  # stands in for a scan that was not found
@@ -25,7 +25,7 @@ LITTLE_TEXT = 150  # about one faint word
 
 @dataclass(frozen=True)
 class Cues:
-    glass: Glass
+    glass: ScreenPlane
     edges: int | None  # how many of the display's were seen, if it was found
 
     @cached_property
@@ -47,7 +47,9 @@ class Cues:
     @cached_property
     def apex(self) -> float:
         """A fan leaves both top corners black, and not the space between them."""
-        top = chance(sample(self.glass.maps.black, carry(self.glass.onto(self._area), spread(16)[:5]))).mean(0)
+        top = sigmoid(
+            sample(self.glass.maps.black, transform_points(self.glass.onto(self._area), grid_centres(16)[:5]))
+        ).mean(0)
         return float(min(top[:5].mean(), top[-5:].mean()) - top[6:10].mean())
 
     @cached_property
@@ -108,7 +110,7 @@ class Cues:
 
 
 def _mean_logit(logits: Floats, most: float) -> float:
-    chances = chance(logits)
+    chances = sigmoid(logits)
     return max(float((np.minimum(logits, most) * chances).sum() / (chances.sum() + 1)), 0)
 
 

@@ -24,7 +24,7 @@ class Pose(NamedTuple):
     tilt: float  # degrees between its normal and the line of sight
 
 
-def carry(homography: Floats, points: Floats) -> Floats:
+def transform_points(homography: Floats, points: Floats) -> Floats:
     lifted = points @ homography[:, :2].T + homography[:, 2]
     carried: Floats = lifted[..., :2] / lifted[..., 2:]
     return carried
@@ -38,7 +38,7 @@ def within(homography: Floats, points: Floats, reach: float = 0.5) -> Flags:
 
 
 @cache
-def spread(count: int) -> Floats:
+def grid_centres(count: int) -> Floats:
     """[row, column, (x, y)]: the middles of a square grid's cells, in shares."""
     steps = (np.arange(count) + 0.5) / count
     return np.stack(np.meshgrid(steps, steps), -1)
@@ -53,13 +53,17 @@ def window(bounds: Bounds) -> Floats:
 def part_of(bounds: Bounds, size: Size, box: Box) -> Bounds:
     """Where a box lies, given in pixels of an image of these bounds."""
     x, y, width, height = box
-    corners = carry(window(bounds) @ np.linalg.inv(scaling(size)), np.array([[x, y], [x + width, y + height]]))
+    corners = transform_points(
+        window(bounds) @ np.linalg.inv(scaling(size)), np.array([[x, y], [x + width, y + height]])
+    )
     left, top, right, bottom = corners.ravel().tolist()
     return left, top, right, bottom
 
 
 def share_of(part: Bounds, bounds: Bounds) -> Bounds:
-    left, top, right, bottom = carry(np.linalg.inv(window(bounds)), np.reshape(part, (2, 2))).ravel().tolist()
+    left, top, right, bottom = (
+        transform_points(np.linalg.inv(window(bounds)), np.reshape(part, (2, 2))).ravel().tolist()
+    )
     return left, top, right, bottom
 
 
@@ -142,6 +146,6 @@ def pose(homography: Floats, size: Size) -> Pose:
 
 def side_lengths(homography: Floats) -> Floats:
     """The width and height that a rectangle has in the picture, on its nearer sides."""
-    corners = carry(homography, SQUARE)
+    corners = transform_points(homography, SQUARE)
     lengths: Floats = np.hypot(*(np.roll(corners, -1, 0) - corners).T).reshape(2, 2).max(0)
     return lengths

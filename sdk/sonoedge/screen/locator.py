@@ -11,7 +11,7 @@ from sonoedge.arrays import Floats, Pixels
 from sonoedge.bundle import ASSETS
 from sonoedge.errors import BackendError
 from sonoedge.preprocess import BILINEAR, NEAREST
-from sonoedge.screen.geometry import spread
+from sonoedge.screen.geometry import grid_centres
 
 FOLDER = ASSETS / "scan-locator"
 SIDE, GRID = 256, 64  # of its input and its maps, whatever the picture's shape
@@ -33,7 +33,7 @@ class Maps:
 
 
 MAPS = tuple(entry.name for entry in fields(Maps))
-CELLS = spread(GRID)
+CELLS = grid_centres(GRID)
 
 
 def thumbnail(image: Image.Image) -> Pixels:
@@ -62,7 +62,7 @@ def sample(grid: Floats, points: Floats) -> Floats:
     return blended
 
 
-def chance(logits: Floats) -> Floats:
+def sigmoid(logits: Floats) -> Floats:
     shares: Floats = (1 + np.tanh(logits / 2)) / 2
     return shares
 

@@ -3,8 +3,17 @@
 import numpy as np
 
 from sonoedge.arrays import Flags, Floats
-from sonoedge.screen.geometry import SQUARE, Bounds, carry, fit_homography, is_convex, spread, window, within
-from sonoedge.screen.locator import CELLS, GRID, Maps, chance, sample
+from sonoedge.screen.geometry import (
+    SQUARE,
+    Bounds,
+    fit_homography,
+    grid_centres,
+    is_convex,
+    transform_points,
+    window,
+    within,
+)
+from sonoedge.screen.locator import CELLS, GRID, Maps, sample, sigmoid
 
 MIN_CELLS = 24
 MIN_EDGE_POINTS = 5
@@ -47,9 +56,9 @@ def find_scan_alone(maps: Maps) -> Floats | None:
 
 def find_area(maps: Maps, display: Floats) -> Bounds | None:
     """The part of the scan that is in the picture, in shares of the display."""
-    steps, points = spread(PROFILE_STEPS)[0, :, 0], carry(display, spread(PROFILE_STEPS))
+    steps, points = grid_centres(PROFILE_STEPS)[0, :, 0], transform_points(display, grid_centres(PROFILE_STEPS))
     in_picture = ((points >= 0) & (points <= 1)).all(-1)
-    chances = chance(sample(maps.area, points)) * in_picture
+    chances = sigmoid(sample(maps.area, points)) * in_picture
     if (maps.area > 0).sum() < MIN_CELLS or chances.max() < MIN_AREA_CHANCE:
         return None
     (left, right), (top, bottom) = (_span(chances.sum(axis)) for axis in (0, 1))
@@ -96,17 +105,17 @@ def _fit_places(cells: Floats, places: Floats) -> Floats | None:
     cells, places, weights = cells[::stride] - middle, places[::stride], np.ones(len(cells[::stride]))
     for tolerance in TOLERANCES[:3]:
         to_places = fit_homography(cells, places, weights, stiffness=1e-5 * len(cells))
-        weights = 1 / (1 + np.square((carry(to_places, cells) - places) / tolerance).sum(1))
+        weights = 1 / (1 + np.square((transform_points(to_places, cells) - places) / tolerance).sum(1))
     if np.linalg.det(to_places) < 1e-3:  # mirrored or flat: the maps do not show one display
         return None
-    corners = carry(np.linalg.inv(to_places), SQUARE) + middle
+    corners = transform_points(np.linalg.inv(to_places), SQUARE) + middle
     return fit_homography(SQUARE, corners) if is_convex(corners) else None
 
 
 def _fit_edges(rough: Floats, logits: Floats) -> tuple[Floats, int] | None:
     """Fit a line to each side of a mask. The lines meet at the corners, inside the picture or not."""
     to_places = np.linalg.inv(rough)
-    border, inside = carry(to_places, _border(logits)), carry(to_places, CELLS[logits > 0])
+    border, inside = transform_points(to_places, _border(logits)), transform_points(to_places, CELLS[logits > 0])
     nearest = np.abs(np.column_stack([border[:, 1], 1 - border[:, 0], 1 - border[:, 1], border[:, 0]])).argmin(1)
     lines, seen = [], 0
     for side, (axis, level) in enumerate([(1, 0), (0, 1), (1, 1), (0, 0)]):
@@ -120,7 +129,7 @@ def _fit_edges(rough: Floats, logits: Floats) -> tuple[Floats, int] | None:
         line[axis] = -1
         lines.append(line)
     meetings = np.cross(np.roll(lines, 1, 0), lines)
-    corners = carry(rough, meetings[:, :2] / meetings[:, 2:])
+    corners = transform_points(rough, meetings[:, :2] / meetings[:, 2:])
     return (fit_homography(SQUARE, corners), seen) if is_convex(corners) else None
 
 
@@ -138,7 +147,7 @@ def _fit_line(along: Floats, offsets: Floats) -> Floats | None:
 
 def _border(logits: Floats) -> Floats:
     """The points between cells at which a mask's chance passes one half."""
-    excess, points = chance(logits) - 0.5, []
+    excess, points = sigmoid(logits) - 0.5, []
     for before, after in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
         crossed = (excess[before] > 0) != (excess[after] > 0)
         first, second = excess[before][crossed, None], excess[after][crossed, None]

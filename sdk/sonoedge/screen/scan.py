@@ -12,24 +12,24 @@ from sonoedge import backends
 from sonoedge.arrays import Floats
 from sonoedge.errors import InputError
 from sonoedge.inputs.formats import FROM_SCANNER
-from sonoedge.inputs.still import Shrunk, Still, name_of, read_shrunk
+from sonoedge.inputs.still import DecodedImage, Still, name_of, read_reduced
 from sonoedge.preprocess import crop
 from sonoedge.result import Reason
-from sonoedge.screen import faults, outline, upright
+from sonoedge.screen import checks, outline, upright
 from sonoedge.screen.cues import Cues
 from sonoedge.screen.geometry import (
     SQUARE,
     WHOLE,
     Bounds,
-    carry,
     fit_homography,
     order_corners,
     scaling,
     to_box,
+    transform_points,
     window,
 )
-from sonoedge.screen.glass import Glass
 from sonoedge.screen.locator import SIDE, Maps, look, thumbnail
+from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.source import is_photo, is_screen
 
 Corners = tuple[tuple[float, float], ...]
@@ -48,9 +48,9 @@ class Scan:
 
     source: Source
     basis: Basis | None  # what the geometry rests on
-    picture: Shrunk = field(repr=False)
+    picture: DecodedImage = field(repr=False)
     maps: Maps = field(repr=False)
-    glass: Glass | None = field(default=None, repr=False)  # only for a photo
+    glass: ScreenPlane | None = field(default=None, repr=False)  # only for a photo
 
     @cached_property
     def bounds(self) -> Bounds | None:
@@ -82,11 +82,11 @@ class Scan:
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
         """Why to take the photo again. Blur, size, glare and moire depend on the box, so `predict` judges those."""
-        codes = faults.of_photo(self.glass) if self.glass else []
+        codes = checks.of_photo(self.glass) if self.glass else []
         seen = self.glass.area if self.glass else self.bounds
         return tuple(map(Reason.of, codes if seen else [*codes, "no_scan"]))
 
-    def later(self, picture: Shrunk, homography: Floats | None = None) -> "Scan":
+    def later(self, picture: DecodedImage, homography: Floats | None = None) -> "Scan":
         """A later frame that shows much the same. In a photo, the display has moved to `homography`."""
         glass = None if self.glass is None or homography is None else self.glass.later(picture, homography)
         return replace(self, picture=picture, glass=glass)
@@ -97,7 +97,7 @@ class Scan:
 
     def _corners(self, bounds: Bounds) -> Corners:
         onto = self.glass.onto(bounds) if self.glass else window(bounds)
-        return tuple((x, y) for x, y in carry(scaling(self.picture.size) @ onto, SQUARE).round(2).tolist())
+        return tuple((x, y) for x, y in transform_points(scaling(self.picture.size) @ onto, SQUARE).round(2).tolist())
 
 
 def find_scan(
@@ -112,14 +112,14 @@ def find_scan(
     backends.check_choice(backend, threads)
     name = name_of(image, "the image")
     if corners is None:
-        scan = search(read_shrunk(image, name, VIEWING_SIDE), source, backend, threads)
+        scan = search(read_reduced(image, name, VIEWING_SIDE), source, backend, threads)
         if scan.source == "export":
             _ = scan.image  # now, while the file is sure to be there
         return scan
     if source == "export":
         raise InputError('corners mark a display in a photo. Leave them out, or leave out source="export".')
     given = order_corners(corners)
-    return _within(read_shrunk(image, name, VIEWING_SIDE), name, given, backend, threads)
+    return _within(read_reduced(image, name, VIEWING_SIDE), name, given, backend, threads)
 
 
 def check_source(source: str | None) -> None:
@@ -127,7 +127,7 @@ def check_source(source: str | None) -> None:
         raise InputError(f'source is {source!r:.40}. Give "photo" or "export", or None to have them told apart.')
 
 
-def search(picture: Shrunk, source: str | None, backend: str | None, threads: int | None, turn: int = 0) -> Scan:
+def search(picture: DecodedImage, source: str | None, backend: str | None, threads: int | None, turn: int = 0) -> Scan:
     """`turn` is how a screen is taken to lie, in quarters clockwise, unless it surely lies another way."""
     small, locator = thumbnail(picture.image), partial(look, backend=backend, threads=threads)
     seen = upright.undone(small, turn)
@@ -141,7 +141,7 @@ def search(picture: Shrunk, source: str | None, backend: str | None, threads: in
         homography, edges = outline.find_display(its_maps) or (outline.find_scan_alone(its_maps), None)
         if homography is None:
             return None
-        glass = Glass(picture, small, upright.redone(its_maps, whole), upright.turning(whole) @ homography)
+        glass = ScreenPlane(picture, small, upright.redone(its_maps, whole), upright.turning(whole) @ homography)
         return Cues(glass, edges) if glass.lit.sum() >= MIN_LIT_CELLS else None
 
     given = turned(0)
@@ -153,7 +153,7 @@ def search(picture: Shrunk, source: str | None, backend: str | None, threads: in
 
 
 def on_plane(
-    picture: Shrunk,
+    picture: DecodedImage,
     homography: Floats,
     basis: Basis,
     backend: str | None,
@@ -163,7 +163,7 @@ def on_plane(
     """For a photo whose display is known, and its top. It has no glass if almost none of that is in the picture."""
     small, turn = thumbnail(picture.image), upright.turn_of(homography)
     maps = upright.redone(look(upright.undone(small, turn), backend, threads), turn)
-    glass = Glass(picture, small, maps, homography, on_its_side=on_its_side)
+    glass = ScreenPlane(picture, small, maps, homography, on_its_side=on_its_side)
     seen = glass.lit.sum() >= MIN_LIT_CELLS
     return Scan("photo", basis, picture, maps, glass) if seen else Scan("photo", None, picture, maps)
 
@@ -187,22 +187,22 @@ def is_whole_screen(image: Image.Image, backend: str | None, threads: int | None
     """Whether it is a scanner's screen or a photo of one, rather than a crop."""
     shorter, longer = sorted(image.size)
     oblong = longer >= max(MIN_SCREEN_SIDE, MIN_SCREEN_ASPECT * shorter) and shorter >= MIN_SCREEN_SIDE / 2
-    if not (oblong or _is_large(Shrunk.of(image))):  # a small square is a crop, as no screen is square
+    if not (oblong or _is_large(DecodedImage.of(image))):  # a small square is a crop, as no screen is square
         return False
     small = thumbnail(image)
     return is_screen(small, look(small, backend, threads))
 
 
-def could_be_photo(picture: Shrunk) -> bool:
+def could_be_photo(picture: DecodedImage) -> bool:
     return _is_large(picture) and FROM_SCANNER not in picture.image.info
 
 
-def _is_large(picture: Shrunk) -> bool:
+def _is_large(picture: DecodedImage) -> bool:
     """Anything smaller than the locator's own input is a crop."""
     return max(picture.size) >= SIDE and min(picture.size) >= SIDE / 2
 
 
-def _within(picture: Shrunk, name: str, corners: Floats, backend: str | None, threads: int | None) -> Scan:
+def _within(picture: DecodedImage, name: str, corners: Floats, backend: str | None, threads: int | None) -> Scan:
     scan = on_plane(picture, fit_homography(SQUARE, corners / picture.size), "corners", backend, threads)
     if scan.glass is None:
         raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.screen.cues import Cues
-from sonoedge.screen.geometry import SQUARE, carry
+from sonoedge.screen.geometry import SQUARE, transform_points
 from sonoedge.screen.locator import Maps
 
 QUARTER = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]])  # of the unit square
@@ -29,7 +29,7 @@ def turning(turn: int) -> Floats:
 
 def turn_of(homography: Floats) -> int:
     """How a display lies in the picture, to the nearest quarter."""
-    corners = carry(homography, SQUARE)
+    corners = transform_points(homography, SQUARE)
     x, y = corners[1] + corners[2] - corners[0] - corners[3]
     return round(float(np.arctan2(y, x)) / (np.pi / 2)) % 4
 

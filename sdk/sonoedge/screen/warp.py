@@ -8,7 +8,7 @@ from PIL import Image
 
 from sonoedge.arrays import Floats
 from sonoedge.preprocess import BICUBIC
-from sonoedge.screen.geometry import SQUARE, Size, carry, scaling, side_lengths, window
+from sonoedge.screen.geometry import SQUARE, Size, scaling, side_lengths, transform_points, window
 
 PERSPECTIVE: Any = 2  # Pillow 8.2 lacks Image.Transform
 REACH = 3  # of the filter, in pixels
@@ -37,7 +37,7 @@ def true_size(image: Image.Image, homography: Floats, aspect: float) -> Size:
 def cut_out(image: Image.Image, homography: Floats, size: Size, shrink: int, mode: str) -> Patch:
     """`homography` leads to shares of `image`. Its pixels are averaged `shrink` to a side, and `size` divided."""
     to_pixels = scaling(image.size) @ homography
-    corners = carry(to_pixels, SQUARE)
+    corners = transform_points(to_pixels, SQUARE)
     left, top = np.clip(corners.min(0) - REACH * shrink, 0, np.subtract(image.size, 1)).astype(int).tolist()
     right, bottom = np.clip(corners.max(0) + REACH * shrink, (left + 1, top + 1), image.size).astype(int).tolist()
     part = image.reduce(shrink, (left, top, right, bottom)).convert(mode)

@@ -148,7 +148,7 @@ class Misplacing:
         if marked.roi:
             return [region]
         if region.tensor.mean() > self.misses_above:
-            return [replace(region, faults=["no_organ"])]
+            return [replace(region, reasons=["no_organ"])]
         return [replace(region, box=(0, 0, 16, 8), tensor=255 - region.tensor)]
 
 

@@ -5,19 +5,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sonoedge.entries import Entry, check_decimals, check_spelling, clinical_values, read_entry, read_table
+from sonoedge.cases.ids import id_fault
+from sonoedge.cases.patient import PatientFiles, view_named
+from sonoedge.cases.rows import CaseRow, check_decimals, check_spelling, clinical_values, read_entry, read_table
 from sonoedge.errors import CasesError
+from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
-from sonoedge.patient import Patient, view_named
-from sonoedge.patient_ids import id_fault
 from sonoedge.preprocess import Roi
 from sonoedge.spreadsheet import Row
-from sonoedge.user_files import folded
 
 Rows = Sequence[tuple[str, Row]]
 
 
-def table_patients(path: Path, manifest: Manifest, boxes: Mapping[str, Roi] | None = None) -> list[Patient]:
+def table_patients(path: Path, manifest: Manifest, boxes: Mapping[str, Roi] | None = None) -> list[PatientFiles]:
     """In the table's order. `boxes`, by view, serve the rows that have no roi or mask.
 
     As in evaluation, a view that needs a box and has none in any row is taken to be cropped already.
@@ -29,24 +29,24 @@ def table_patients(path: Path, manifest: Manifest, boxes: Mapping[str, Roi] | No
     cropped = {name for name, view in manifest.views.items() if view.needs_box} - {*marked, *boxes}
     groups = defaultdict(list)
     for where, row in rows:
-        groups[where if id_fault(row["patient"]) else folded(row["patient"]) or where].append((where, row))
+        groups[where if id_fault(row["patient"]) else normalise_name(row["patient"]) or where].append((where, row))
     return [_patient(group, path.parent, manifest, boxes, cropped) for group in groups.values()]
 
 
 def _patient(
     rows: Rows, folder: Path, manifest: Manifest, boxes: Mapping[str, Roi], cropped: Collection[str]
-) -> Patient:
+) -> PatientFiles:
     name = rows[0][1]["patient"]
     try:
         entries = [read_entry(where, row, folder, manifest.views) for where, row in rows]
         check_spelling(entries)
         values = next((values for _, values in clinical_values(entries, manifest.clinical)), {})
     except CasesError as error:
-        return Patient(name, [], problem=str(error))
+        return PatientFiles(name, [], problem=str(error))
 
-    def boxed(entry: Entry) -> Entry:
+    def boxed(entry: CaseRow) -> CaseRow:
         if entry.view in cropped:
             return replace(entry, roi="full", presumed_crop=True)
         return entry if entry.roi or entry.mask else replace(entry, roi=boxes.get(entry.view))
 
-    return Patient(name, list(dict.fromkeys(map(boxed, entries))), values)
+    return PatientFiles(name, list(dict.fromkeys(map(boxed, entries))), values)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sonoedge.errors import CasesError
-from sonoedge.user_files import folded
+from sonoedge.files import normalise_name
 
 RESTORE = "Copy the ids again from their source, into a column formatted as Text."
 SPREADSHEET_DIGITS = 15  # of a number. Any further digit becomes 0
@@ -80,7 +80,7 @@ def id_fault(patient: str) -> str:
     """Why this id may stand for several patients, and what to do. Empty for a sound id."""
     if found := DAMAGED.fullmatch(patient):
         return f"the patient id {patient!r} is {list(DAMAGE)[(found.lastindex or 1) - 1]}. {RESTORE}"
-    words = PUNCTUATION.sub(" ", folded(patient)).strip()
+    words = PUNCTUATION.sub(" ", normalise_name(patient)).strip()
     if words in PLACEHOLDERS or not any(map(str.isalnum, words)):
         return f"the patient id {patient!r} is a placeholder, which patients could share. Give each their own id."
     return ""

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sonoedge.errors import BundleError
-from sonoedge.typed_json import build
+from sonoedge.manifest.typed_json import build
 
 FORMAT_VERSION = 3  # what an older manifest lacks has a default that keeps its meaning
 MAX_VIEW_SIDE, MAX_VIEWS = 4096, 9

@@ -8,21 +8,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from sonoedge.cases.ids import check_not_rounded, id_fault
+from sonoedge.cases.patient import ImageFile, view_named
 from sonoedge.clinical import read_value
 from sonoedge.errors import CasesError, InputError
+from sonoedge.files import located, normalise_name
 from sonoedge.manifest import Clinical
-from sonoedge.patient import Shot, view_named
-from sonoedge.patient_ids import check_not_rounded, id_fault
 from sonoedge.preprocess import parse_roi
 from sonoedge.spreadsheet import Row, read_rows
-from sonoedge.user_files import folded, located
 
 REQUIRED = ("patient", "image")
 DECIMAL_COMMA, THOUSANDS_POINT = re.compile(r"-?[\d.]+,\d+"), re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry(Shot):
+class CaseRow(ImageFile):
     """A row pasted twice gives equal entries."""
 
     patient: str
@@ -30,7 +30,7 @@ class Entry(Shot):
     cells: Row = field(compare=False, repr=False)
 
 
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
+AnyRow = TypeVar("AnyRow", bound=CaseRow)
 
 
 def read_table(path: Path, columns: Iterable[str]) -> list[tuple[str, Row]]:
@@ -43,7 +43,7 @@ def read_table(path: Path, columns: Iterable[str]) -> list[tuple[str, Row]]:
     return rows
 
 
-def read_entry(where: str, row: Row, folder: Path, views: Collection[str]) -> Entry:
+def read_entry(where: str, row: Row, folder: Path, views: Collection[str]) -> CaseRow:
     if blank := [column for column in REQUIRED if not row[column]]:
         raise CasesError(f"{where} has no {blank[0]}. Fill it in, or remove the row.")
     if fault := id_fault(row["patient"]):
@@ -56,13 +56,13 @@ def read_entry(where: str, row: Row, folder: Path, views: Collection[str]) -> En
         image, mask = located(row["image"], folder), located(row["mask"], folder) if row.get("mask") else None
     except (InputError, UnicodeError) as error:  # the latter if this system cannot spell the path
         raise CasesError(f"{where}: {error}") from error
-    return Entry(image, view, roi, mask, patient=row["patient"], where=where, cells=row)
+    return CaseRow(image, view, roi, mask, patient=row["patient"], where=where, cells=row)
 
 
-def check_spelling(entries: Sequence[Entry]) -> None:
+def check_spelling(entries: Sequence[CaseRow]) -> None:
     spelt: dict[str, str] = {}
     for entry in entries:
-        if (first := spelt.setdefault(folded(entry.patient), entry.patient)) != entry.patient:
+        if (first := spelt.setdefault(normalise_name(entry.patient), entry.patient)) != entry.patient:
             raise CasesError(
                 f"{entry.where}: patient {entry.patient!r} differs from {first!r} only in case. Spell each id one way."
             )
@@ -77,19 +77,17 @@ def check_decimals(rows: Iterable[tuple[str, Row]], inputs: Collection[str]) -> 
                 raise CasesError(f"{where}: {name} is {cell} among decimal commas. Write no point for thousands.")
 
 
-def clinical_values(
-    entries: Sequence[AnyEntry], inputs: Mapping[str, Clinical]
-) -> list[tuple[AnyEntry, dict[str, str]]]:
+def clinical_values(entries: Sequence[AnyRow], inputs: Mapping[str, Clinical]) -> list[tuple[AnyRow, dict[str, str]]]:
     """Each patient's first entry, and their values as typed. A value may stand in any of a patient's rows."""
     check_decimals([(entry.where, entry.cells) for entry in entries], inputs)
-    firsts: dict[str, AnyEntry] = {}
+    firsts: dict[str, AnyRow] = {}
     values: dict[str, dict[str, str]] = defaultdict(dict)
     for entry in entries if inputs else ():
         known = values[firsts.setdefault(entry.patient, entry).patient]
         for name, wanted in inputs.items():
             if name.lower() not in entry.cells:
                 raise CasesError(f"{entry.where}: there is no column {name!r}, which the model reads. Add it.")
-            with blaming(entry):
+            with row_context(entry):
                 number = read_value(name, cell := entry.cells[name.lower()], wanted)
             if number is not None and number != read_value(name, known.setdefault(name, cell), wanted):
                 raise CasesError(
@@ -99,7 +97,7 @@ def clinical_values(
 
 
 @contextmanager
-def blaming(entry: Entry) -> Iterator[None]:
+def row_context(entry: CaseRow) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from sonoedge import wording
 from sonoedge.manifest import Text
 from sonoedge.preprocess import BILINEAR, Box
-from sonoedge.quality import WRONG_INPUTS
+from sonoedge.regions.quality import WRONG_INPUTS
+from sonoedge.render import wording
 from sonoedge.result import ImageResult, Result
 from sonoedge.screen.scan import Scan
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from sonoedge.arrays import Flags, Floats, Pixels
 from sonoedge.preprocess import BILINEAR
-from sonoedge.screen.geometry import carry, spread
+from sonoedge.screen.geometry import grid_centres, transform_points
 from sonoedge.screen.locator import CELLS, GRID, SIDE, Maps
 
 GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a veil is more nearly an offset
@@ -26,7 +26,7 @@ ROUNDS = 4
 
 
 @dataclass(frozen=True)
-class Veil:
+class Reflection:
     surface: Floats  # [term, channel], over shares of the picture
     gains: Floats  # [channel]
     middle: Floats
@@ -34,7 +34,7 @@ class Veil:
 
     def remove(self, view: Image.Image, homography: Floats) -> Image.Image:
         """`homography` takes shares of the grey or RGB `view` to shares of the picture."""
-        points = carry(homography, spread(SURFACE_STEPS))
+        points = transform_points(homography, grid_centres(SURFACE_STEPS))
         surface, gains = (self.surface @ LUMA, self.gains @ LUMA) if view.mode == "L" else (self.surface, self.gains)
         coarse = np.maximum(_terms((points - self.middle) / self.span) @ surface, 0).astype(np.float32)
         bands = []
@@ -45,7 +45,7 @@ class Veil:
         return Image.merge(view.mode, bands)
 
 
-def measure_veil(thumbnail: Pixels, maps: Maps, lit: Flags, white: float) -> Veil:
+def measure_reflection(thumbnail: Pixels, maps: Maps, lit: Flags, white: float) -> Reflection:
     """`lit` marks the display's cells, and `white` is the grey level of its brightest marks."""
     cells = np.flatnonzero(lit)[:: 1 + 2 * (lit.sum() // (2 * FITTED_CELLS))]  # an odd step falls in no one column
     light = LIGHT.take(np.asarray(Image.fromarray(thumbnail).reduce(SIDE // GRID)).reshape(-1, 3)[cells])
@@ -61,7 +61,7 @@ def measure_veil(thumbnail: Pixels, maps: Maps, lit: Flags, white: float) -> Vei
         tissue = tissue[grey]
     cast = np.median(tissue, axis=0) + 0.02 if len(tissue) else np.ones(3)
     headroom = (WHITE_MARGIN * white / 255) ** GAMMA - np.median(terms @ surface)
-    return Veil(surface, cast.mean() / cast / max(headroom, 1 / MAX_GAIN), middle, span)
+    return Reflection(surface, cast.mean() / cast / max(headroom, 1 / MAX_GAIN), middle, span)
 
 
 def _terms(points: Floats) -> Floats:

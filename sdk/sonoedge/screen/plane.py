@@ -8,12 +8,24 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Flags, Floats, Pixels
-from sonoedge.inputs.still import Shrunk
+from sonoedge.inputs.still import DecodedImage
 from sonoedge.preprocess import NEAREST, Box
-from sonoedge.screen.geometry import SQUARE, Bounds, Pose, Size, carry, pose, scaling, spread, to_box, window, within
-from sonoedge.screen.locator import CELLS, GRID, Maps, chance, sample
+from sonoedge.screen.geometry import (
+    SQUARE,
+    Bounds,
+    Pose,
+    Size,
+    grid_centres,
+    pose,
+    scaling,
+    to_box,
+    transform_points,
+    window,
+    within,
+)
+from sonoedge.screen.locator import CELLS, GRID, Maps, sample, sigmoid
 from sonoedge.screen.outline import find_area
-from sonoedge.screen.veil import Veil, measure_veil
+from sonoedge.screen.reflection import Reflection, measure_reflection
 from sonoedge.screen.warp import Patch, cut_out, true_size
 
 LEAST_SCAN_CHANCE = 0.15
@@ -27,10 +39,10 @@ MIDDLES = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]])  # of a square's si
 
 
 @dataclass(frozen=True, eq=False)
-class Glass:
+class ScreenPlane:
     """Bounds here are shares of the plane's rectangle, which is the display unless only the scan was found."""
 
-    photo: Shrunk
+    photo: DecodedImage
     thumbnail: Pixels
     maps: Maps
     homography: Floats  # to shares of the photo that the maps are of
@@ -67,8 +79,8 @@ class Glass:
         return float(np.searchsorted(counts, WHITE_QUANTILE * counts[-1]))
 
     @cached_property
-    def veil(self) -> Veil:
-        return measure_veil(self.thumbnail, self.maps, self.lit, self.white)
+    def veil(self) -> Reflection:
+        return measure_reflection(self.thumbnail, self.maps, self.lit, self.white)
 
     @cached_property
     def edge_width(self) -> float:
@@ -92,7 +104,7 @@ class Glass:
         """The homography from shares of these bounds to shares of the photo."""
         return self.homography @ window(bounds)
 
-    def later(self, photo: Shrunk, homography: Floats) -> "Glass":
+    def later(self, photo: DecodedImage, homography: Floats) -> "ScreenPlane":
         """A later frame, in which the rectangle has moved. What was measured of it is kept."""
         moved = copy(self)
         vars(moved).update(photo=photo, drift=homography @ np.linalg.inv(self.homography))
@@ -100,7 +112,7 @@ class Glass:
 
     def holds(self, bounds: Bounds) -> bool:
         """Whether these bounds are in the picture, or nearly."""
-        middles = carry(self.drift @ self.onto(bounds), MIDDLES)
+        middles = transform_points(self.drift @ self.onto(bounds), MIDDLES)
         return bool((np.abs(middles - 0.5) < 0.5 + MOST_UNSEEN * np.ptp(middles, axis=0)).all())
 
     def bounds_of(self, box: tuple[float, float, float, float]) -> Bounds | None:
@@ -113,7 +125,7 @@ class Glass:
         if not (within(plane, corners, 1).all() and within(plane, corners.mean(0), 0.5)):
             return None
         middles = MIDDLES * (width, height) + (x, y)
-        places = carry(np.linalg.inv(plane), middles / self.photo.size)
+        places = transform_points(np.linalg.inv(plane), middles / self.photo.size)
         sides = np.stack([places.min(0), places.max(0)])
         if self.area:  # clip it to the scan, but not far: the locator may have missed a dark part
             slack = MOST_CLIPPED * np.ptp(sides, axis=0)
@@ -125,20 +137,20 @@ class Glass:
 
     def box_of(self, bounds: Bounds) -> Box:
         """The box on the photo that has the same middles of its sides."""
-        middles = carry(self.drift @ self.onto(bounds), MIDDLES)
+        middles = transform_points(self.drift @ self.onto(bounds), MIDDLES)
         left, top, right, bottom = np.append(middles.min(0), middles.max(0)).tolist()
         return to_box((left, top, right, bottom), self.photo.size)
 
     def is_on_scan(self, bounds: Bounds) -> bool:
         """Stripes or glare can hide a scan's outline, so a hint of it under the box is enough."""
-        middle = carry(self.onto(bounds), np.full(2, 0.5))
+        middle = transform_points(self.onto(bounds), np.full(2, 0.5))
         if self.area and within(self.onto(self.area), middle):
             return True
-        return bool(chance(self.under(self.maps.area, bounds)).mean() > LEAST_SCAN_CHANCE)
+        return bool(sigmoid(self.under(self.maps.area, bounds)).mean() > LEAST_SCAN_CHANCE)
 
     def under(self, grid: Floats, bounds: Bounds) -> Floats:
         """One of the maps, at points spread over these bounds."""
-        return sample(grid, carry(self.onto(bounds), spread(12)))
+        return sample(grid, transform_points(self.onto(bounds), grid_centres(12)))
 
     def size_of(self, bounds: Bounds) -> Size:
         left, top, right, bottom = bounds

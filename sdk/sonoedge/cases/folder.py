@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from sonoedge.cases.patient import ImageFile, PatientFiles
 from sonoedge.errors import InputError
+from sonoedge.files import normalise_name
+from sonoedge.inputs.dicom_identity import is_no_scan
 from sonoedge.manifest import Manifest
-from sonoedge.patient import Patient, Shot
 from sonoedge.preprocess import Roi
-from sonoedge.study import is_no_scan
-from sonoedge.user_files import folded
 
 # Scans are told by content, and a DICOM file may end in anything. So it is the rest that is listed.
 NO_SCAN = re.compile(
@@ -22,7 +22,7 @@ NO_SCAN = re.compile(
 DOCUMENT_STARTS = (b"%PDF-", b"{\\rtf", b"<?xml", b"MSH|")
 
 
-def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] | None = None) -> list[Patient]:
+def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] | None = None) -> list[PatientFiles]:
     """Each subfolder is one patient, and so is each loose file. `boxes` has the box for every image of a view."""
     boxes = boxes or {}
     if lacking := [name for name, view in manifest.views.items() if view.needs_box and name not in boxes]:
@@ -36,23 +36,23 @@ def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] |
     return patients
 
 
-def folder_shots(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> list[Shot]:
+def folder_shots(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> list[ImageFile]:
     """Those of one patient, at any depth."""
     found = [(file, _view_of(file, path, views)) for file in _files(path)]
-    return [Shot(file, view, boxes.get(view)) for file, view in found]
+    return [ImageFile(file, view, boxes.get(view)) for file, view in found]
 
 
-def _patient(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> Patient:
+def _patient(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> PatientFiles:
     try:
-        return Patient(path.name, folder_shots(path, views, boxes))
+        return PatientFiles(path.name, folder_shots(path, views, boxes))
     except (InputError, OSError) as error:
-        return Patient(path.name, [], problem=str(error))
+        return PatientFiles(path.name, [], problem=str(error))
 
 
 def _view_of(file: Path, top: Path, views: Collection[str]) -> str:
     """With several, the name of the file or of a folder above it starts with the view's."""
-    parts = [folded(part) for part in file.relative_to(top).parts]
-    named = [view for view in views if len(views) == 1 or any(part.startswith(folded(view)) for part in parts)]
+    parts = [normalise_name(part) for part in file.relative_to(top).parts]
+    named = [view for view in views if len(views) == 1 or any(part.startswith(normalise_name(view)) for part in parts)]
     named = [view for view in named if not any(other != view and other.startswith(view) for other in named)]
     if len(named) != 1:
         raise InputError(f"Cannot tell which view {file} shows. Start its name with one of: {', '.join(views)}.")

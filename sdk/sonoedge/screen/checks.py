@@ -5,8 +5,8 @@ from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.screen.geometry import Bounds, Size, scaling, side_lengths
-from sonoedge.screen.glass import Glass
-from sonoedge.screen.locator import SIDE, chance
+from sonoedge.screen.locator import SIDE, sigmoid
+from sonoedge.screen.plane import ScreenPlane
 
 MAX_TILT, MAX_SQUEEZED_TILT = 58.0, 45.0  # degrees
 MIN_WHITE = 50  # grey level of the screen's brightest marks
@@ -21,7 +21,7 @@ MIN_CYCLES = 5  # across the region: fewer bands cannot be told from anatomy
 MAX_EDGE_WIDTH = 4.0  # pixels of the model
 
 
-def of_photo(glass: Glass) -> list[str]:
+def of_photo(glass: ScreenPlane) -> list[str]:
     # Edges are hard to place in a steep photo, and its tilt may then read low. Its shape still gives it away.
     squeezed = glass.pose.tilt > MAX_SQUEEZED_TILT and glass.pose.aspect < 1
     found = {
@@ -32,7 +32,7 @@ def of_photo(glass: Glass) -> list[str]:
     return [code for code, holds in found.items() if holds]
 
 
-def of_place(glass: Glass, bounds: Bounds, size: Size) -> list[str]:
+def of_place(glass: ScreenPlane, bounds: Bounds, size: Size) -> list[str]:
     """What is known of a region before it is rectified, for a model that reads this size."""
     sides = side_lengths(scaling(glass.photo.size) @ glass.onto(bounds))
     detail = float(np.sqrt((sides / size).prod()))
@@ -42,7 +42,7 @@ def of_place(glass: Glass, bounds: Bounds, size: Size) -> list[str]:
     softness = np.exp(2 * np.median(glass.maps.blur[glass.lit])) - SHARPEST**2
     found = {
         "blur": softness * scale**2 > MAX_BLUR**2 or glass.edge_width * scale > MAX_EDGE_WIDTH,
-        "glare": chance(glass.under(glass.maps.glare, bounds)).mean() > MAX_GLARE,
+        "glare": sigmoid(glass.under(glass.maps.glare, bounds)).mean() > MAX_GLARE,
     }
     return [code for code, holds in found.items() if holds]
 

@@ -4,17 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sonoedge.cases.masks import box_of, read_mask
 from sonoedge.errors import InputError
+from sonoedge.files import normalise_name
 from sonoedge.manifest import View
-from sonoedge.masks import box_of, read_mask
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
 from sonoedge.result import Reason, Result
-from sonoedge.user_files import folded
 
 
 @dataclass(frozen=True)
-class Shot:
+class ImageFile:
     """The file of one still or clip."""
 
     image: Path
@@ -31,9 +31,9 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Patient:
+class PatientFiles:
     name: str
-    shots: Sequence[Shot]
+    shots: Sequence[ImageFile]
     clinical: Mapping[str, str] = field(default_factory=dict)
     problem: str = ""  # with their rows or their folder, which costs this patient alone
     has_id: bool = True  # or else its name is only that of its files
@@ -57,5 +57,5 @@ class Patient:
 
 def view_named(typed: str, views: Collection[str]) -> str | None:
     """In any letter case. Where there is only one view, it need not be named."""
-    wanted = folded(typed or (min(views) if len(views) == 1 else ""))
-    return next((name for name in views if folded(name) == wanted), None)
+    wanted = normalise_name(typed or (min(views) if len(views) == 1 else ""))
+    return next((name for name in views if normalise_name(name) == wanted), None)

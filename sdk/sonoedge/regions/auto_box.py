@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from sonoedge.colour import find_colour
-from sonoedge.inputs.still import Still, name_of, read_shrunk
+from sonoedge.inputs.still import Still, name_of, read_reduced
 from sonoedge.manifest import View
-from sonoedge.organ import OrganLocator
 from sonoedge.preprocess import BILINEAR, Box, crop
+from sonoedge.regions.colour import find_colour
+from sonoedge.regions.organ import OrganLocator
 from sonoedge.screen.geometry import Bounds, part_of, to_box
 from sonoedge.screen.scan import VIEWING_SIDE, Scan, search
 
@@ -25,7 +25,7 @@ def scan_area(
     still: Still, source: str | None = None, backend: str | None = None, threads: int | None = None
 ) -> ScanArea | None:
     """What an organ locator is given of this picture, or None if it shows no scan."""
-    scan = search(read_shrunk(still, name_of(still, "the image"), VIEWING_SIDE), source, backend, threads)
+    scan = search(read_reduced(still, name_of(still, "the image"), VIEWING_SIDE), source, backend, threads)
     return scan.bounds and ScanArea(_overview(scan, scan.bounds, "L"), box_on(scan, scan.bounds))
 
 

@@ -6,23 +6,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
-from sonoedge import quality
-from sonoedge.cutter import Draft, Region
+from sonoedge.regions import quality
+from sonoedge.regions.cropper import Candidate, Crop
 
 MAX_KEPT = 256
 LUCKY = 0.05  # of the frames of another organ may pass the model's check by chance
 RUNNERS_UP = 4
 # Among many frames, some of another organ pass the wrong-input check, but only just. The right one's mean is far lower.
-MAX_MEAN_STRANGENESS = -0.22
+MAX_MEAN_WRONG_INPUT_SCORE = -0.22
 NOTABLE = 0.1  # of the frames must share a fault, for it to be given as a reason
 
 
 class Judged(Protocol):
     @property
-    def faults(self) -> Sequence[str]: ...
+    def reasons(self) -> Sequence[str]: ...
 
     @property
-    def strangeness(self) -> float | None: ...
+    def wrong_input_score(self) -> float | None: ...
 
 
 Verdict = TypeVar("Verdict", bound=Judged)
@@ -32,17 +32,17 @@ Verdict = TypeVar("Verdict", bound=Judged)
 class _Entry(Generic[Verdict]):
     rank: tuple[float, float]  # the lowest is the best
     frame: int
-    state: Draft | Verdict
-    region: Region | None = None  # once it is judged
+    state: Candidate | Verdict
+    region: Crop | None = None  # once it is judged
 
 
-class Shortlist(Generic[Verdict]):
+class FrameSelector(Generic[Verdict]):
     """Frames rank by their organ's area, then by clarity. One that proves unusable gives its place to the next.
 
     `judge` sees a frame once at most, and only if it comes to be among the best `share`.
     """
 
-    def __init__(self, share: float, judge: Callable[[Region], Verdict]) -> None:
+    def __init__(self, share: float, judge: Callable[[Crop], Verdict]) -> None:
         self._share, self._judge = share, judge
         self._count = self._added = 0
         self._entries: list[_Entry[Verdict]] = []
@@ -50,11 +50,11 @@ class Shortlist(Generic[Verdict]):
         self._examples: dict[tuple[str, ...], _Entry[Verdict]] = {}
         self._doubted: Verdict | None = None
 
-    def add(self, draft: Draft, frame: int) -> bool:
+    def add(self, draft: Candidate, frame: int) -> bool:
         """Returns whether the frame is among the best so far, or nearly."""
         self._count += 1
         self._added += 1
-        if draft.faults:
+        if draft.reasons:
             self._refuse(_Entry((0, 0), frame, draft))
             return False
         entry: _Entry[Verdict] = _Entry((-draft.organ, -quality.clarity(draft.glimpse)), frame, draft)
@@ -78,13 +78,13 @@ class Shortlist(Generic[Verdict]):
             chosen = [self._examples[codes] for codes, count in self._refusals.items() if count >= least]
         elif self._only_just_pass(chosen):
             assert chosen[0].region is not None
-            self._doubted = self._doubted or self._judge(replace(chosen[0].region, faults=["wrong_input"]))
+            self._doubted = self._doubted or self._judge(replace(chosen[0].region, reasons=["wrong_input"]))
             return [self._doubted]
         return [self._verdict(entry) for entry in sorted(chosen, key=lambda entry: entry.frame)]
 
     def _only_just_pass(self, chosen: list[_Entry[Verdict]]) -> bool:
-        scores = [score for entry in chosen if (score := self._verdict(entry).strangeness) is not None]
-        return sum(scores) > MAX_MEAN_STRANGENESS * len(scores)
+        scores = [score for entry in chosen if (score := self._verdict(entry).wrong_input_score) is not None]
+        return sum(scores) > MAX_MEAN_WRONG_INPUT_SCORE * len(scores)
 
     @property
     def _wanted(self) -> int:
@@ -93,19 +93,19 @@ class Shortlist(Generic[Verdict]):
     def _settle(self) -> list[_Entry[Verdict]]:
         sound = 0
         while sound < min(self._wanted, len(self._entries)):
-            if self._verdict(self._entries[sound]).faults:
+            if self._verdict(self._entries[sound]).reasons:
                 self._refuse(self._entries.pop(sound))
             else:
                 sound += 1
         return self._entries[:sound]
 
     def _verdict(self, entry: _Entry[Verdict]) -> Verdict:
-        if isinstance(entry.state, Draft):
+        if isinstance(entry.state, Candidate):
             entry.region = replace(entry.state.finish(), frame=entry.frame)
             entry.state = self._judge(entry.region)
         return entry.state
 
     def _refuse(self, entry: _Entry[Verdict]) -> None:
-        codes = tuple(entry.state.faults)
+        codes = tuple(entry.state.reasons)
         self._refusals[codes] += 1
         self._examples.setdefault(codes, entry)

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
+from sonoedge.manifest.tensors import LOGITS, WRONG_INPUT, numbered
 from sonoedge.preprocess import BILINEAR, Box
-from sonoedge.tensors import LOGITS, WRONG_INPUT, numbered
 
 WRONG_INPUTS = ("wrong_input", "box_too_tight", "box_too_loose", "turned")
 NO_CHECK = np.array([-1.0])
@@ -15,7 +15,7 @@ CLARITY_SIDE = 96  # coarse enough that sensor noise and compression count for l
 MAX_STEP = 40  # grey levels, so that callipers and lettering do not outweigh tissue
 
 
-def faults(box: Box, tensor: Pixels) -> list[str]:
+def reasons(box: Box, tensor: Pixels) -> list[str]:
     """Return the reason codes that make a region unusable."""
     if min(box[2:]) < MIN_SIDE:
         return ["too_small"]
@@ -24,7 +24,7 @@ def faults(box: Box, tensor: Pixels) -> list[str]:
     return []
 
 
-def output_faults(outputs: dict[str, Floats], view: int = 0) -> list[str]:
+def output_reasons(outputs: dict[str, Floats], view: int = 0) -> list[str]:
     """The same, from what the graph made of this view's region."""
     scores = _wrong_input_scores(outputs, view)
     if not (np.isfinite(scores).all() and np.isfinite(outputs[LOGITS]).all()):
@@ -39,7 +39,7 @@ def clarity(region: Image.Image) -> float:
     return sum(float(np.minimum(np.abs(np.diff(levels, axis=axis)), MAX_STEP).mean()) for axis in (0, 1))
 
 
-def strangeness(outputs: dict[str, Floats], view: int) -> float:
+def wrong_input_score(outputs: dict[str, Floats], view: int) -> float:
     """About -0.5 for the right organ, and above 0 for anything else."""
     return float(_wrong_input_scores(outputs, view)[0])
 

@@ -7,15 +7,15 @@ from typing import Any, cast
 
 from PIL import Image
 
-from sonoedge import quality
-from sonoedge.area import box_on, choose
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.manifest import View
-from sonoedge.organ import OrganLocator
 from sonoedge.preprocess import BILINEAR, Box, Roi, crop, is_full, locate, to_tensor
-from sonoedge.screen import faults
+from sonoedge.regions import quality
+from sonoedge.regions.auto_box import box_on, choose
+from sonoedge.regions.organ import OrganLocator
+from sonoedge.screen import checks
 from sonoedge.screen.geometry import WHOLE, Bounds, Size, part_of, to_box, widen
-from sonoedge.screen.glass import Glass
+from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.scan import Scan, Source, is_whole_screen
 
 OVERSAMPLING = 2  # the last resize needs this many pixels for each of the model's, to do its own anti-aliasing
@@ -25,35 +25,35 @@ NOT_FOUND = {"box": "no_organ", "colour": "no_colour"}
 
 
 @dataclass(frozen=True)
-class Region:
+class Crop:
     source: Source
     box: Box  # what was cropped, in pixels of the upright input
     image: Image.Image
     tensor: Pixels
-    faults: list[str]  # reason codes
+    reasons: list[str]  # reason codes
     frame: int | None = None  # of a clip
-    strangeness: float | None = None  # once the graph has seen it
+    wrong_input_score: float | None = None  # once the graph has seen it
     outputs: dict[str, Floats] | None = None  # of that run, if the graph takes nothing else
     marked: Box | None = None  # the caller's box on an export, if a margin widened it
 
 
 @dataclass(frozen=True)
-class Draft:
+class Candidate:
     """A region whose dear steps are still to come, since most of a clip's frames never need them."""
 
     glimpse: Image.Image  # about what it will show
-    faults: list[str]  # so far
-    finish: Callable[[], Region]
+    reasons: list[str]  # so far
+    finish: Callable[[], Crop]
     bounds: Bounds | None = None  # where a view's rule chose it
     organ: float = 0.0  # the share of the scan that a located organ covers
 
     @staticmethod
-    def of(region: Region) -> "Draft":
-        return Draft(region.image, region.faults, lambda: region)
+    def of(region: Crop) -> "Candidate":
+        return Candidate(region.image, region.reasons, lambda: region)
 
 
 @dataclass(frozen=True)
-class Cutter:
+class Cropper:
     view: View
     locator: OrganLocator | None = None
     for_frames: bool = False  # then little of each picture is kept
@@ -69,7 +69,7 @@ class Cutter:
         box, margin = locate(roi, size, name), self.view.margin
         return to_box(widen(part_of(WHOLE, size, box), margin, WHOLE), size) if margin else box
 
-    def by_rule(self, scan: Scan) -> Draft:
+    def by_rule(self, scan: Scan) -> Candidate:
         if scan.bounds is None:
             return self.nothing(scan, (0, 0, *scan.picture.size), "no_scan")
         chosen = choose(scan, scan.bounds, self.view, self.locator)
@@ -79,11 +79,11 @@ class Cutter:
         draft = self.photo(scan.glass, bounds) if scan.glass else self.export(scan.picture.full(), box_on(scan, bounds))
         return replace(draft, bounds=bounds, organ=chosen[1])
 
-    def marked_export(self, image: Image.Image, roi: Roi, name: str) -> Draft:
+    def marked_export(self, image: Image.Image, roi: Roi, name: str) -> Candidate:
         box = self.box(roi, image.size, name)
         return self.export(image, box, locate(roi, image.size, name) if self.view.margin else None)
 
-    def refusal(self, image: Image.Image, roi: Roi, name: str) -> Draft | None:
+    def refusal(self, image: Image.Image, roi: Roi, name: str) -> Candidate | None:
         """For a whole screen that is passed off as the region. The model could answer, and its banner be kept."""
         box = locate(roi, image.size, name)
         if box[2] * box[3] < MOST_OF_PICTURE * image.width * image.height:
@@ -91,44 +91,46 @@ class Cutter:
         whole = is_whole_screen(image if is_full(roi) else crop(image, box), self.backend, self.threads)
         return self._blank("export", box, ["whole_screen"]) if whole else None
 
-    def export(self, image: Image.Image, box: Box, marked: Box | None = None) -> Draft:
+    def export(self, image: Image.Image, box: Box, marked: Box | None = None) -> Candidate:
         region = crop(image, box)
         if self.for_frames and self.view.channels == 1:
             region = region.convert("L")
         tensor = to_tensor(region, self.view)
-        return Draft.of(Region("export", box, self._kept(region), tensor, quality.faults(box, tensor), marked=marked))
+        return Candidate.of(
+            Crop("export", box, self._kept(region), tensor, quality.reasons(box, tensor), marked=marked)
+        )
 
-    def marked_photo(self, scan: Scan, bounds: Bounds | None, box: Box) -> Draft:
+    def marked_photo(self, scan: Scan, bounds: Bounds | None, box: Box) -> Candidate:
         """`bounds` are where the caller's `box` lies on the glass, if it does."""
         if not (scan.glass and bounds and scan.glass.is_on_scan(bounds)):
             return self.nothing(scan, box, "no_scan")
         return self.photo(scan.glass, widen(bounds, self.view.margin, scan.glass.area or bounds))
 
-    def photo(self, glass: Glass, bounds: Bounds) -> Draft:
+    def photo(self, glass: ScreenPlane, bounds: Bounds) -> Candidate:
         view, size = self.view, glass.size_of(bounds)
         shrink = max(min(size) // self.enough, 1)
         if self.for_frames:
             shrink = math.ceil(math.sqrt(size[0] * size[1]) / max(self.enough, KEPT_SIDE))
         patch = glass.patch(bounds, shrink, "L" if view.channels == 1 else "RGB")
         veil, place, box = glass.veil, glass.onto(bounds), glass.box_of(bounds)
-        known = faults.of_photo(glass) + faults.of_place(glass, bounds, (view.width, view.height))
+        known = checks.of_photo(glass) + checks.of_place(glass, bounds, (view.width, view.height))
 
-        def finish() -> Region:
+        def finish() -> Crop:
             veiled = patch.rectified()
             region = veil.remove(veiled, place)
             tensor = to_tensor(region, view)
-            codes = known if "too_small" in known else list(dict.fromkeys(known + faults.of_pixels(veiled, tensor)))
-            return Region("photo", box, self._kept(region), tensor, codes or quality.faults(box, tensor))
+            codes = known if "too_small" in known else list(dict.fromkeys(known + checks.of_pixels(veiled, tensor)))
+            return Crop("photo", box, self._kept(region), tensor, codes or quality.reasons(box, tensor))
 
-        return Draft(patch.pixels, known, finish)
+        return Candidate(patch.pixels, known, finish)
 
-    def nothing(self, scan: Scan, box: Box, code: str) -> Draft:
-        return self._blank(scan.source, box, [*(faults.of_photo(scan.glass) if scan.glass else []), code])
+    def nothing(self, scan: Scan, box: Box, code: str) -> Candidate:
+        return self._blank(scan.source, box, [*(checks.of_photo(scan.glass) if scan.glass else []), code])
 
-    def _blank(self, source: Source, box: Box, codes: list[str]) -> Draft:
+    def _blank(self, source: Source, box: Box, codes: list[str]) -> Candidate:
         """Nothing of the picture is kept, as it could show anything: a banner, or a face."""
         blank = Image.new("L", (self.view.width, self.view.height))
-        return Draft.of(Region(source, box, blank, to_tensor(blank, self.view), codes))
+        return Candidate.of(Crop(source, box, blank, to_tensor(blank, self.view), codes))
 
     def _kept(self, region: Image.Image) -> Image.Image:
         if self.for_frames:

@@ -9,12 +9,12 @@ from PIL import Image
 
 from sonoedge.arrays import Pixels
 from sonoedge.clinical import encode
-from sonoedge.cutter import Cutter
 from sonoedge.decision import Evidence, decide
-from sonoedge.inputs.exam import combine
+from sonoedge.extract import combine
 from sonoedge.manifest import Manifest
 from sonoedge.moves import MOVES, move
-from sonoedge.organ import sight
+from sonoedge.regions.cropper import Cropper
+from sonoedge.regions.organ import detect
 
 INDEX = "vectors.json"
 # Each image's shape and box: one that shrinks, one that sticks out, and a small grey one that is enlarged.
@@ -52,7 +52,7 @@ def _resizes(manifest: Manifest, images: list[Pixels], files: dict[str, bytes]) 
     for number, (image, (shape, box)) in enumerate(zip(images, SOURCES, strict=True)):
         files[source := f"vectors/image{number}.bin"] = image.tobytes()
         for place, (name, view) in enumerate(manifest.views.items()):
-            region = Cutter(view).marked_export(Image.fromarray(image.squeeze()), box, source).finish()
+            region = Cropper(view).marked_export(Image.fromarray(image.squeeze()), box, source).finish()
             files[tensor := f"vectors/image{number}-view{place}.bin"] = region.tensor.tobytes()
             moved = f"vectors/image{number}-view{place}-moved.bin"
             files[moved] = b"".join(move(region.tensor, *corners).tobytes() for corners in MOVES)
@@ -66,7 +66,7 @@ def _sightings(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
         for peak in np.linspace(-9, 6, SIGHTINGS):
             spots = [-np.hypot(rows - row, columns - column) for row, column in random.uniform(0, GRID, (2, 2))]
             logits = (peak + 2 * np.maximum(spots[0], spots[1] - 0.3)).round(3)
-            found = sight(logits, locator.threshold, SCAN_SIZE)
+            found = detect(logits, locator.threshold, SCAN_SIZE)
             yield {"view": name, "organ": logits.tolist(), "size": SCAN_SIZE, "box": found and found.box}
 
 
@@ -104,7 +104,7 @@ def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
         moved = (logits[:, None] + random.normal(0, 0.5, (runs, len(MOVES), 1, len(classes)))).round(3)
         evidence = Evidence(logits, [each.copy for each in moved], image_only, from_clip, from_photo)
         decision = decide(manifest, evidence)
-        kind = decision.doubts, decision.top, decision.vote, runs > 1, image_only, from_clip, from_photo
+        kind = decision.reasons, decision.top, decision.vote, runs > 1, image_only, from_clip, from_photo
         kinds.setdefault(kind, []).append(
             {
                 "logits": logits.tolist(),
@@ -115,8 +115,8 @@ def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
                 "probabilities": decision.probabilities.tolist(),
                 "uncertainty": decision.uncertainty,
                 "vote": None if decision.vote is None else classes[decision.vote],
-                "reasons": decision.doubts,
-                "label": None if decision.doubts else classes[decision.top],
+                "reasons": decision.reasons,
+                "label": None if decision.reasons else classes[decision.top],
             }
         )
     return (vector for found in kinds.values() for vector in found[:EXAMS_OF_A_KIND])

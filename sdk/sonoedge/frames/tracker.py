@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Floats
-from sonoedge.inputs.still import Shrunk
+from sonoedge.frames.aligner import FrameAligner, Match, pyramid
+from sonoedge.inputs.still import DecodedImage
 from sonoedge.preprocess import NEAREST
-from sonoedge.screen.geometry import SQUARE, carry, is_convex, scaling
+from sonoedge.screen.geometry import SQUARE, is_convex, scaling, transform_points
 from sonoedge.screen.scan import Scan, on_plane, search, set_upright
-from sonoedge.screen.tracker import Match, Tracker, pyramid
 from sonoedge.screen.upright import turn_of
 from sonoedge.screen.warp import project
 
@@ -22,7 +22,7 @@ GLANCE_SIDE, GLANCE_SHRINK = 64, 8
 UPRIGHT: Floats = np.eye(3)
 
 
-class Follower:
+class ScreenTracker:
     """Every scan that it gives of a photographed screen has the same plane, so bounds on it hold for all frames."""
 
     def __init__(self, source: str | None, backend: str | None, threads: int | None) -> None:
@@ -30,7 +30,7 @@ class Follower:
         self._scan: Scan | None = None
         self._age = 0
         self._glance: Floats = np.zeros(())
-        self._tracker: Tracker | None = None
+        self._tracker: FrameAligner | None = None
         self._plane, self._motion, self._crispness = UPRIGHT, UPRIGHT, 1.0  # the plane is the reference frame's
         self._whole_display = False
         self._on_its_side: bool | None = None  # not known until the plane has shown a scan
@@ -41,7 +41,7 @@ class Follower:
 
     def see(self, frame: Image.Image) -> tuple[Scan, bool]:
         """The frame's scan, and whether it could be placed on the plane."""
-        picture = Shrunk.of(frame)
+        picture = DecodedImage.of(frame)
         self._age += 1
         if self._tracker:
             return self._follow(picture, self._tracker)
@@ -57,7 +57,7 @@ class Follower:
             self._refer_to(scan, pyramid(frame))
         return scan, True
 
-    def _follow(self, picture: Shrunk, tracker: Tracker) -> tuple[Scan, bool]:
+    def _follow(self, picture: DecodedImage, tracker: FrameAligner) -> tuple[Scan, bool]:
         assert self._scan is not None
         levels = pyramid(picture.image)
         match = self._match(tracker, levels, self._motion)
@@ -92,13 +92,13 @@ class Follower:
             self._refer_to(scan, levels)
         return scan, True
 
-    def _match(self, tracker: Tracker, levels: list[Floats], guess: Floats) -> Match:
+    def _match(self, tracker: FrameAligner, levels: list[Floats], guess: Floats) -> Match:
         match = tracker.match(levels, guess)
-        return match if is_convex(carry(match.motion @ self._plane, SQUARE)) else Match(guess, 0, 0)
+        return match if is_convex(transform_points(match.motion @ self._plane, SQUARE)) else Match(guess, 0, 0)
 
     def _refer_to(self, scan: Scan, levels: list[Floats]) -> None:
         assert scan.glass is not None
-        self._tracker = Tracker(levels, scan.glass)
+        self._tracker = FrameAligner(levels, scan.glass)
         self._plane, self._motion, self._crispness = scan.glass.homography, UPRIGHT, 1.0
 
     def _note(self, scan: Scan) -> Scan:
@@ -106,7 +106,7 @@ class Follower:
         self._glance = glance(scan.picture.image, scan.glass.homography if scan.glass else UPRIGHT)
         return scan
 
-    def _is_as_before(self, picture: Shrunk, plane: Floats) -> bool:
+    def _is_as_before(self, picture: DecodedImage, plane: Floats) -> bool:
         assert self._scan is not None
         if self._age >= MAX_AGE or picture.size != self._scan.picture.size:
             return False

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sonoedge.backends.coreml import unzip_package
 from sonoedge.bundle import ASSETS, Bundle
+from sonoedge.cli.vectors import make_vectors
 from sonoedge.errors import InputError
-from sonoedge.vectors import make_vectors
 
 SCHEMA = ASSETS / "manifest.schema.json"
 PACKAGE = ".mlpackage.zip"

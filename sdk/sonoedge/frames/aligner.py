@@ -7,8 +7,8 @@ from PIL import Image, ImageFilter
 
 from sonoedge.arrays import Floats, Ints
 from sonoedge.screen.geometry import within
-from sonoedge.screen.glass import Glass
 from sonoedge.screen.locator import sample
+from sonoedge.screen.plane import ScreenPlane
 
 FINEST_SIDE, LEVELS = 320, 3
 BOX = 4  # the filter
@@ -44,10 +44,10 @@ def pyramid(image: Image.Image) -> list[Floats]:
     return levels[::-1]
 
 
-class Tracker:
+class FrameAligner:
     """Aligns frames with one reference, so that errors do not add up (inverse compositional Lucas-Kanade)."""
 
-    def __init__(self, levels: list[Floats], glass: Glass) -> None:
+    def __init__(self, levels: list[Floats], glass: ScreenPlane) -> None:
         self._marks = [_Marks(level, glass) for level in levels]
 
     def match(self, levels: list[Floats], guess: Floats) -> Match:
@@ -60,7 +60,7 @@ class Tracker:
 class _Marks:
     """The steepest points of one level."""
 
-    def __init__(self, level: Floats, glass: Glass) -> None:
+    def __init__(self, level: Floats, glass: ScreenPlane) -> None:
         height, width = level.shape
         down, across = np.array(np.gradient(level))
         rows, columns = _steepest(np.hypot(down, across))

@@ -5,17 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sonoedge.clinical import Values
-from sonoedge.cutter import Draft
 from sonoedge.errors import InputError
-from sonoedge.inputs.exam import Rois, Stills, pair_up
+from sonoedge.extract import Rois, Stills, pair_up
+from sonoedge.frames.selector import FrameSelector
+from sonoedge.inputs.dicom_identity import OnePatient
 from sonoedge.inputs.still import Still, read_still
-from sonoedge.model import Model, Reading, Run
+from sonoedge.model import Model, Run, ScoredCrop
 from sonoedge.preprocess import Roi, is_full, shorter_side
-from sonoedge.region import Region
+from sonoedge.regions.cropper import Candidate, Crop
 from sonoedge.result import Reason, Result
 from sonoedge.screen.scan import check_source
-from sonoedge.shortlist import Shortlist
-from sonoedge.study import OnePatient
 
 NAME = "the stream"
 STALE_AFTER = 2.0  # seconds with no usable frame
@@ -34,17 +33,17 @@ class Status:
 
 @dataclass(frozen=True, eq=False)
 class _Scored:
-    frame: Reading
-    others: list[Reading]
+    frame: ScoredCrop
+    others: list[ScoredCrop]
     runs: list[Run]
 
     @property
-    def faults(self) -> list[str]:
-        return self.frame.faults
+    def reasons(self) -> list[str]:
+        return self.frame.reasons
 
     @property
-    def strangeness(self) -> float | None:
-        return self.frame.region.strangeness
+    def wrong_input_score(self) -> float | None:
+        return self.frame.region.wrong_input_score
 
 
 class RunningExam:
@@ -77,12 +76,12 @@ class RunningExam:
         }
         self._reader = model.readers[self._view]
         self._sweep = self._reader.sweep(roi, NAME, source)
-        self._shortlist = Shortlist(manifest.views[self._view].frames, self._score)
+        self._shortlist = FrameSelector(manifest.views[self._view].frames, self._score)
         self._last: bytes | None = None
         if left_over is not None:
             with suppress(InputError):
                 frozen = self._reader.sweep(roi, NAME, source).draft(read_still(left_over, NAME))
-                self._last = None if frozen.faults else _content(frozen)
+                self._last = None if frozen.reasons else _content(frozen)
         self._chosen: list[_Scored] = []
         self._pooled: Result | None = None
         self._seconds = 0.0  # of usable frames
@@ -105,15 +104,15 @@ class RunningExam:
         self._update()
         return is_new
 
-    def _rank(self, draft: Draft, number: int) -> Status:
-        region = self._reader.vetted(draft.finish())
+    def _rank(self, draft: Candidate, number: int) -> Status:
+        region = self._reader.checked(draft.finish())
         self._shortlist.add(replace(draft, finish=lambda: region), number)
         if (chosen := self._shortlist.best()) != self._chosen:
             readings = [scored.frame for scored in chosen] + chosen[0].others
             readings.sort(key=lambda reading: list(self._model.readers).index(reading.view))
             runs = [run for scored in chosen for run in scored.runs]
             self._chosen, self._pooled = chosen, self._model.conclude(readings, runs, self._values)
-        return Status(not region.faults, tuple(map(Reason.of, region.faults)))
+        return Status(not region.reasons, tuple(map(Reason.of, region.reasons)))
 
     def _update(self) -> None:
         pooled, manifest = self._pooled, self._model.manifest
@@ -126,11 +125,11 @@ class RunningExam:
                 pooled, outcome="uncertain", label=None, reasons=reasons, advice=manifest.text.uncertain
             )
 
-    def _score(self, region: Region) -> _Scored:
+    def _score(self, region: Crop) -> _Scored:
         """The other views get new readings each time, as a reading gathers a heatmap from every run."""
         regions = {**self._others, self._view: [(NAME, region)]}
         views = {
-            view: [Reading(name, view, each, each.faults) for name, each in regions[view]]
+            view: [ScoredCrop(name, view, each, each.reasons) for name, each in regions[view]]
             for view in self._model.readers
         }
         runs = self._model.score(list(views.values()), self._values)
@@ -138,5 +137,5 @@ class RunningExam:
         return _Scored(frame, [reading for view in views.values() for reading in view], runs)
 
 
-def _content(draft: Draft) -> bytes:
-    return draft.glimpse.tobytes() + " ".join(draft.faults).encode()
+def _content(draft: Candidate) -> bytes:
+    return draft.glimpse.tobytes() + " ".join(draft.reasons).encode()

@@ -11,13 +11,13 @@ from PIL import Image
 
 from sonoedge.clinical import Values
 from sonoedge.errors import Error, InputError
-from sonoedge.inputs.exam import Rois, Stills
+from sonoedge.extract import Rois, Stills
 from sonoedge.inputs.raw import from_buffer
 from sonoedge.inputs.still import Still
+from sonoedge.live.running_result import STALE_AFTER, RunningExam, Status
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
 from sonoedge.result import Result
-from sonoedge.running import STALE_AFTER, RunningExam, Status
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from sonoedge import region
-from sonoedge.cutter import Cutter
 from sonoedge.decision import Evidence, decide
-from sonoedge.inputs.exam import pair_up
-from sonoedge.inputs.still import Shrunk
+from sonoedge.extract import pair_up
+from sonoedge.inputs.still import DecodedImage
+from sonoedge.manifest.tensors import LOGITS
 from sonoedge.model import load
 from sonoedge.moves import moved_logits
 from sonoedge.preprocess import Roi
+from sonoedge.regions import still
+from sonoedge.regions.cropper import Crop, Cropper
 from sonoedge.screen.scan import Scan
-from sonoedge.tensors import LOGITS
 
 WARM_UPS = 2
 
@@ -40,21 +40,21 @@ def time_stages(
     values = {name: next(iter(wanted.choices), str(wanted.low)) for name, wanted in manifest.clinical.items()}
     marked, *_ = (given for (given,) in pair_up(images, rois, manifest.views).values())
 
-    def decode() -> list[Shrunk]:
-        return [region.decode(marked, reader.view) for reader in readers]
+    def decode() -> list[DecodedImage]:
+        return [still.decode(marked, reader.view) for reader in readers]
 
     def find() -> list[Scan | None]:
-        return [region.find_screen(picture, marked, None, backend, threads) for picture in pictures]
+        return [still.find_screen(picture, marked, None, backend, threads) for picture in pictures]
 
-    def cut() -> list[region.Region]:
+    def cut() -> list[Crop]:
         parts = zip(pictures, found.pop(), readers, strict=True)
         return [
-            region.cut(picture, scan, marked, Cutter(reader.view, reader.locator)) for picture, scan, reader in parts
+            still.cut(picture, scan, marked, Cropper(reader.view, reader.locator)) for picture, scan, reader in parts
         ]
 
     def predict() -> None:
         model.predict(images, rois, values)
-        if any(each.faults for each in regions):  # refused before the graph ran, which would flatter the total
+        if any(each.reasons for each in regions):  # refused before the graph ran, which would flatter the total
             model.run(*feeds)
 
     pictures = decode()

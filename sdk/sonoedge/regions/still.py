@@ -2,32 +2,32 @@
 
 from dataclasses import replace
 
-from sonoedge.area import box_on
-from sonoedge.cutter import Cutter, Region
 from sonoedge.inputs.clip import Clip
-from sonoedge.inputs.exam import Marked, StoredCrop
-from sonoedge.inputs.still import Shrunk, read_shrunk
+from sonoedge.inputs.still import DecodedImage, read_reduced
 from sonoedge.manifest import View
-from sonoedge.organ import OrganLocator
 from sonoedge.preprocess import is_full, locate, shorter_side
+from sonoedge.regions.auto_box import box_on
+from sonoedge.regions.cropper import Crop, Cropper
+from sonoedge.regions.inputs import InputImage, StoredCrop
+from sonoedge.regions.organ import OrganLocator
 from sonoedge.screen.geometry import part_of, share_of, to_box
 from sonoedge.screen.scan import VIEWING_SIDE, Scan, could_be_photo, search
 
-__all__ = ["Region", "cut", "decode", "extract", "find_screen"]
+__all__ = ["Crop", "cut", "decode", "extract", "find_screen"]
 
 LOCATING_SIDE = 500
 ROUND_TRIP = 0.01  # of its size, a box moves on its way to the glass and back
 
 
 def extract(
-    marked: Marked,
+    marked: InputImage,
     view: View,
     source: str | None = None,
     backend: str | None = None,
     threads: int | None = None,
     locator: OrganLocator | None = None,
-) -> Region:
-    cutter, still = Cutter(view, locator, False, backend, threads), marked.still
+) -> Crop:
+    cutter, still = Cropper(view, locator, False, backend, threads), marked.still
     if isinstance(still, StoredCrop):
         region = cutter.export(still.image, (0, 0, *still.image.size)).finish()
         return replace(region, source=still.source, frame=still.frame)
@@ -37,18 +37,18 @@ def extract(
     return cut(picture, find_screen(picture, marked, source, backend, threads), marked, cutter)
 
 
-def decode(marked: Marked, view: View, source: str | None = None) -> Shrunk:
+def decode(marked: InputImage, view: View, source: str | None = None) -> DecodedImage:
     """No larger than the box needs, if it may be a photo."""
     name, still, roi = marked
     assert not isinstance(still, Scan | Clip | StoredCrop)
     if roi is None:
-        return read_shrunk(still, name, VIEWING_SIDE)
-    most = 1 if source == "export" or is_full(roi) else shorter_side(roi) / Cutter(view).enough
-    return read_shrunk(still, name, LOCATING_SIDE, most)
+        return read_reduced(still, name, VIEWING_SIDE)
+    most = 1 if source == "export" or is_full(roi) else shorter_side(roi) / Cropper(view).enough
+    return read_reduced(still, name, LOCATING_SIDE, most)
 
 
 def find_screen(
-    picture: Shrunk, marked: Marked, source: str | None, backend: str | None, threads: int | None
+    picture: DecodedImage, marked: InputImage, source: str | None, backend: str | None, threads: int | None
 ) -> Scan | None:
     """None for an export with a box, which is cropped as it is."""
     if marked.roi is None:
@@ -59,7 +59,7 @@ def find_screen(
     return scan if scan.source == "photo" else None
 
 
-def cut(picture: Shrunk, scan: Scan | None, marked: Marked, cutter: Cutter) -> Region:
+def cut(picture: DecodedImage, scan: Scan | None, marked: InputImage, cutter: Cropper) -> Crop:
     if marked.roi is None:
         assert scan is not None
         return cutter.by_rule(scan).finish()
@@ -72,7 +72,7 @@ def cut(picture: Shrunk, scan: Scan | None, marked: Marked, cutter: Cutter) -> R
     return region if moved > ROUND_TRIP * max(box[2:]) else replace(region, box=box)
 
 
-def _from_scan(scan: Scan, marked: Marked, cutter: Cutter) -> Region:
+def _from_scan(scan: Scan, marked: InputImage, cutter: Cropper) -> Crop:
     """Boxes are in pixels of `scan.image`, but a photo is still resampled only once."""
     if scan.bounds is None:
         return cutter.by_rule(scan).finish()

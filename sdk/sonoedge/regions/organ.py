@@ -12,14 +12,14 @@ from sonoedge.bundle import Bundle
 from sonoedge.errors import BackendError
 from sonoedge.manifest import Locator, View
 from sonoedge.preprocess import Box, to_tensor
-from sonoedge.screen.locator import chance
+from sonoedge.screen.locator import sigmoid
 
 OUTPUT = "organ"  # [1, 1, row, column] logits, on a grid over the scan
 OUTLINE_LEVEL = 0.5  # of the highest chance, so that a faint organ keeps its size
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Detection:
     box: Box  # tight around the organ, in pixels of the image
     area: float  # the share of the image that it covers
 
@@ -36,12 +36,12 @@ class OrganLocator:
             return None
         return OrganLocator(settings, backends.start(backend, bundle.locators[view][backend], threads))
 
-    def find(self, scan: Image.Image) -> Sighting | None:
+    def find(self, scan: Image.Image) -> Detection | None:
         """`scan` is the scan area alone."""
         logits = self.run(to_input(scan, self.settings.height, self.settings.width)[None])[OUTPUT][0, 0]
         if not np.isfinite(logits).all():
             raise BackendError("The organ locator gives no valid numbers on this device. Use another back end.")
-        return sight(logits, self.settings.threshold, scan.size)
+        return detect(logits, self.settings.threshold, scan.size)
 
 
 def to_input(scan: Image.Image, height: int, width: int) -> Pixels:
@@ -49,9 +49,9 @@ def to_input(scan: Image.Image, height: int, width: int) -> Pixels:
     return to_tensor(scan, View(height, width, channels=1))
 
 
-def sight(logits: Floats, threshold: float, size: tuple[int, int]) -> Sighting | None:
+def detect(logits: Floats, threshold: float, size: tuple[int, int]) -> Detection | None:
     """The patch with the most evidence, on a scan of this width and height. None if no chance passes `threshold`."""
-    chances = chance(logits)
+    chances = sigmoid(logits)
     if chances.max() <= threshold:
         return None
     excess = chances - OUTLINE_LEVEL * chances.max()
@@ -59,7 +59,7 @@ def sight(logits: Floats, threshold: float, size: tuple[int, int]) -> Sighting |
     alone = -np.abs(excess)
     alone[cells] *= -1
     (left, right), (top, bottom) = (_span(alone.max(axis), side) for axis, side in enumerate(size))
-    return Sighting((left, top, right - left, bottom - top), len(cells[0]) / logits.size)
+    return Detection((left, top, right - left, bottom - top), len(cells[0]) / logits.size)
 
 
 def _patches(marked: Flags) -> Iterator[tuple[tuple[int, ...], ...]]:

@@ -1,0 +1,1 @@
+"""Clips only: following the screen, cropping each frame and choosing the best."""

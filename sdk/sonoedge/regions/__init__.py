@@ -1,0 +1,1 @@
+"""One still, from its file to the crop that the model reads."""
