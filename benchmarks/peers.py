@@ -24,7 +24,7 @@ from torch import Tensor, nn
 from sonoedge.arrays import Floats
 from sonoedge.files import write_whole
 from sonoedge_export.console import say
-from sonoedge_export.quiet import quiet
+from sonoedge_export.console.quiet import quiet
 
 # Takes a normalised [1, channel, height, width] image, and gives [1, member, class] logits.
 Peer = Callable[[Floats], Floats]

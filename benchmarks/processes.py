@@ -9,7 +9,7 @@ from pathlib import Path
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.cli.timing import milliseconds
 from sonoedge.preprocess import Roi
-from sonoedge_export.tables import Table
+from sonoedge_export.console.tables import TextTable
 
 BARE_SCRIPT = """
 import os, sys
@@ -27,7 +27,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 ROUNDS = 9
 
 
-def cold_starts(inputs: Mapping[str, tuple[Path, Roi]], folder: Path) -> Table:
+def cold_starts(inputs: Mapping[str, tuple[Path, Roi]], folder: Path) -> TextTable:
     """The first input is a crop, which the bare script reads too."""
     graph = folder / "embedded.onnx"
     graph.write_bytes(Bundle.read(EMBEDDED).graphs["onnx"])
@@ -43,4 +43,4 @@ def cold_starts(inputs: Mapping[str, tuple[Path, Roi]], folder: Path) -> Table:
     for name, command in commands.items():
         peak = int(run([sys.executable, "-c", PEAK_SCRIPT, *command]).stdout)
         rows.append([name, f"{times[name]:.0f}", f"{times[name] / bare:.2f}x", f"{peak / 1e6:.0f}"])
-    return Table("A new process, with the embedded model", ["", "ms", "Against the bare script", "Peak MB"], rows)
+    return TextTable("A new process, with the embedded model", ["", "ms", "Against the bare script", "Peak MB"], rows)

@@ -21,20 +21,20 @@ from sonoedge.cli.timing import milliseconds
 from sonoedge.decision import softmax
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge.preprocess import Roi, to_tensor
-from sonoedge_export.cases import cases_of, in_split
 from sonoedge_export.console import results, say, track
+from sonoedge_export.console.tables import TextTable
+from sonoedge_export.data.cases import cases_of, in_split
+from sonoedge_export.data.dataset import Dataset, load_dataset
+from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.evaluation.metrics import auc
-from sonoedge_export.exporter import RANGE_IMAGES, export_bundle, sample
-from sonoedge_export.intake import Intake
 from sonoedge_export.networks.ensemble import load_ensemble
 from sonoedge_export.recipe import Recipe
-from sonoedge_export.regions import Regions, load_regions
 from sonoedge_export.simulate.library import Library
 from sonoedge_export.simulate.phantom import make_phantom
 from sonoedge_export.simulate.photo import Conditions, photograph
 from sonoedge_export.simulate.vendor import make_screen
-from sonoedge_export.tables import Table
-from sonoedge_export.training.folds import train_ensemble
+from sonoedge_export.workflows.export import RANGE_IMAGES, export_bundle, sample
+from sonoedge_export.workflows.train import train_ensemble
 
 THREADS = (1, 2)
 RUNTIMES = ("onnx", "tflite")
@@ -67,7 +67,7 @@ def main(recipe_file: Path, photos: bool) -> None:
         raise click.ClickException("The peers take networks that end in logits.")
     peers = Peers([member.network for member in members], samples, folder)
 
-    tables = [_on_crops(recipe, bundles, peers, load_regions(in_split(cases, "test"), Intake.of_recipe(recipe)))]
+    tables = [_on_crops(recipe, bundles, peers, load_dataset(in_split(cases, "test"), CaseLoader.of_recipe(recipe)))]
     if photos:
         inputs = _inputs(folder)
         tables += [_on_photo(recipe, peers, *inputs["12 MP photo"]), processes.cold_starts(inputs, folder)]
@@ -97,8 +97,8 @@ def _by_hand(peer: Peer, recipe: Recipe, region: Pixels) -> Floats:
     return pooled
 
 
-def _on_crops(recipe: Recipe, bundles: Mapping[str, Bundle], peers: Peers, test: Regions) -> Table:
-    image, (x, y, width, height) = Intake.of_recipe(recipe).in_context(test.cases[0])
+def _on_crops(recipe: Recipe, bundles: Mapping[str, Bundle], peers: Peers, test: Dataset) -> TextTable:
+    image, (x, y, width, height) = CaseLoader.of_recipe(recipe).in_context(test.cases[0])
     crop = np.asarray(image)[y : y + height, x : x + width]
     times = []
     for threads in THREADS:
@@ -140,7 +140,7 @@ def _on_crops(recipe: Recipe, bundles: Mapping[str, Bundle], peers: Peers, test:
         for name in pooled
     ]
     header = ["", "ms, 1 thread (faster)", "ms, 2 threads (faster)", "MB (smaller)", "Drift (as much)", "AUC"]
-    return Table(f"{recipe.name}: {len(test.cases)} test images. Ratios are to the best INT8 peer.", header, rows)
+    return TextTable(f"{recipe.name}: {len(test.cases)} test images. Ratios are to the best INT8 peer.", header, rows)
 
 
 def _repeat(job: Job) -> None:
@@ -148,7 +148,7 @@ def _repeat(job: Job) -> None:
         job()
 
 
-def _on_photo(recipe: Recipe, peers: Peers, photo: Path, box: Roi) -> Table:
+def _on_photo(recipe: Recipe, peers: Peers, photo: Path, box: Roi) -> TextTable:
     def scan_and_run(peer: Peer) -> Floats:
         return _by_hand(peer, recipe, opencv_scanner.region_of(photo, box))
 
@@ -167,7 +167,7 @@ def _on_photo(recipe: Recipe, peers: Peers, photo: Path, box: Roi) -> Table:
         for name in jobs
     ]
     title = f"A simulated 12 MP JPEG of {photo.stat().st_size / 1e6:.1f} MB, to a decision"
-    return Table(title, ["", "ms, 1 thread (faster)", "ms, 2 threads (faster)"], rows)
+    return TextTable(title, ["", "ms, 1 thread (faster)", "ms, 2 threads (faster)"], rows)
 
 
 def _inputs(folder: Path) -> dict[str, tuple[Path, Roi]]:

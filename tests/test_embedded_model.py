@@ -12,16 +12,16 @@ import sonoedge
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.decision import softmax
 from sonoedge_export import formats
-from sonoedge_export.cases import in_split, read_cases
+from sonoedge_export.data.cases import in_split, read_cases
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.scores import score
 from sonoedge_export.evaluation.answers import by_image
 from sonoedge_export.evaluation.measure import evaluate
-from sonoedge_export.intake import Intake
-from sonoedge_export.regions import load_regions
-from sonoedge_export.scores import score
 
 BUNDLE = Bundle.read(EMBEDDED)
 MANIFEST = BUNDLE.manifest
-INTAKE = Intake.of_model(sonoedge.Model(BUNDLE))
+INTAKE = CaseLoader.of_model(sonoedge.Model(BUNDLE))
 REFERENCE = Path(__file__).parents[1] / "calibration_data/biliary_atresia"
 
 
@@ -41,8 +41,8 @@ def test_the_card_reports_what_the_model_does(cases):
 
 @pytest.mark.parametrize("other", ["tflite", "coreml"])
 def test_the_formats_give_the_same_outcomes(cases, other):
-    regions = load_regions([case for case in cases if case.split != "train"], INTAKE)
-    scores = [score(regions, formats.start(name, BUNDLE.graphs[name]), MANIFEST) for name in ("onnx", other)]
+    dataset = load_dataset([case for case in cases if case.split != "train"], INTAKE)
+    scores = [score(dataset, formats.start(name, BUNDLE.graphs[name]), MANIFEST) for name in ("onnx", other)]
     both = scores[0].usable & scores[1].usable
     first, second = (by_image(each.where(both), MANIFEST) for each in scores)
     assert (first.outcomes == second.outcomes).sum() >= 0.99 * (scores[0].usable | scores[1].usable).sum()
@@ -50,9 +50,9 @@ def test_the_formats_give_the_same_outcomes(cases, other):
 
 def test_a_black_rim_does_not_hide_atresia(cases):
     model = sonoedge.load()
-    regions = load_regions([case for case in in_split(cases, "calibration") if case.label], INTAKE)
-    rimmed = replace(regions, feeds=(np.pad(regions.images[0][:, 1:-1, 1:-1], [(0, 0), (1, 1), (1, 1), (0, 0)]),))
-    before, after = (np.nanmean(softmax(score(each, model.run, MANIFEST).logits)[..., 1]) for each in (regions, rimmed))
+    dataset = load_dataset([case for case in in_split(cases, "calibration") if case.label], INTAKE)
+    rimmed = replace(dataset, feeds=(np.pad(dataset.images[0][:, 1:-1, 1:-1], [(0, 0), (1, 1), (1, 1), (0, 0)]),))
+    before, after = (np.nanmean(softmax(score(each, model.run, MANIFEST).logits)[..., 1]) for each in (dataset, rimmed))
     assert after > before - 0.06
 
 

@@ -13,10 +13,10 @@ from sonoedge.cases.masks import box_of, read_mask
 from sonoedge.preprocess import Box
 from sonoedge.regions.auto_box import scan_area
 from sonoedge.spreadsheet import Row, read_rows
+from sonoedge_export.console.tables import TextTable
 from sonoedge_export.evaluation.inference import delong
 from sonoedge_export.evaluation.located import GOOD_IOU, iou
 from sonoedge_export.evaluation.metrics import auc
-from sonoedge_export.tables import Table
 
 LEAST_LESION = 50  # pixels: an outline may leave a stray speck
 HEADER = ["Images", "Count", "Not found", "Mean IoU", "Median IoU", "IoU at least 0.5", "Judged both ways"]
@@ -48,7 +48,7 @@ def main(data: Path, bundle: Path) -> None:
         "IoU at least 0.5": [each for each in outcomes if (each.overlap or 0) >= GOOD_IOU],
     }
     lines = [[name, *_boxes(group), *_aucs(group)] for name, group in groups.items()]
-    print(Table("", [*HEADER, "AUC, given", "AUC, located", "AUC lost"], lines).markdown())
+    print(TextTable("", [*HEADER, "AUC, given", "AUC, located", "AUC lost"], lines).markdown())
     normal = [model.predict(folder / row["image"]) for row in rows if not row["mask"]]
     judged = sum(result.outcome != "unusable" for result in normal)
     labels = [result.label for result in normal]

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from sonoedge.screen.locator import FOLDER
-from sonoedge_export.locator.network import Locator
-from sonoedge_export.locator.saving import save_locator
-from sonoedge_export.locator.training import train_locator
+from sonoedge_export.locators.scan_saving import save_locator
+from sonoedge_export.locators.scan_training import train_locator
+from sonoedge_export.locators.unet import ScanLocator
 from sonoedge_export.simulate.library import Library, read_pictures, read_screens
 
 AREAS = Path(__file__).with_name("areas.csv")
@@ -20,7 +20,7 @@ AREAS = Path(__file__).with_name("areas.csv")
 def main(data: Path, minutes: float, progress: Path) -> None:
     """DATA holds the folders scans, screens and pictures."""
     scans, pictures = read_pictures(data / "scans", "L"), read_pictures(data / "pictures", "RGB")
-    library, network = Library(scans, read_screens(AREAS, data / "screens"), pictures), Locator()
+    library, network = Library(scans, read_screens(AREAS, data / "screens"), pictures), ScanLocator()
     train_locator(network, library, minutes, progress)
     save_locator(network, library, FOLDER)
 

@@ -27,7 +27,7 @@ def train(recipe: Path, output: Path) -> None:
         from sonoedge_export.recipe import Recipe
 
         settings = Recipe.read(recipe)
-        from sonoedge_export.training.folds import train_ensemble
+        from sonoedge_export.workflows.train import train_ensemble
 
     say(f"Next: sonoedge export {train_ensemble(settings, output)} -o model.sono")
 
@@ -41,7 +41,7 @@ def train(recipe: Path, output: Path) -> None:
 @click.option("--work", type=Path, help="Keep the student and any locator here, so that a rerun resumes.")
 def export(recipe: Path, output: Path, formats: str, precision: str, compact: bool, work: Path | None) -> None:
     """Convert PyTorch checkpoints into a calibrated bundle, and prove that it decides as they do."""
-    from sonoedge_export.quiet import quiet
+    from sonoedge_export.console.quiet import quiet
 
     names = {name.strip().lower() for name in formats.split(",")}
     if unknown := names - set(BACKENDS):
@@ -51,7 +51,7 @@ def export(recipe: Path, output: Path, formats: str, precision: str, compact: bo
         from sonoedge_export.recipe import Recipe
 
         settings = Recipe.read(recipe)
-        from sonoedge_export.exporter import export_bundle
+        from sonoedge_export.workflows.export import export_bundle
 
     export_bundle(settings, sorted(names, key=BACKENDS.index), precision, compact, work).write(output)
     say(f"Wrote {output}. To read its card: sonoedge inspect {output}")
@@ -88,8 +88,8 @@ def evaluate(
 ) -> None:
     """Measure a bundle on a cases.csv, and compare it with other bundles and with readers."""
     with needs_extra("export"):
-        from sonoedge_export.evaluation.study import Study
         from sonoedge_export.evaluation.tables import tables
+        from sonoedge_export.workflows.evaluate import Study
 
         if report:
             from sonoedge_export.evaluation.report import write_report
@@ -129,10 +129,10 @@ def calibrate(
 ) -> None:
     """Refit a bundle's temperature, offset and thresholds on a new site's labelled cases."""
     with needs_extra("calibrate"):
-        from sonoedge_export.cases import read_cases
+        from sonoedge_export.calibration.site import read_prevalence
+        from sonoedge_export.data.cases import read_cases
         from sonoedge_export.evaluation.columns import pick_split
-        from sonoedge_export.site_bundle import recalibrate
-        from sonoedge_export.site_fit import read_prevalence
+        from sonoedge_export.workflows.recalibrate import recalibrate
 
     bundle = Bundle.read(source := model or EMBEDDED)
     if output.exists() and output.samefile(source):
@@ -143,10 +143,10 @@ def calibrate(
     every = read_cases(cases, manifest.classes, manifest.views, labels_per_image)
     split, chosen = pick_split(every, split, "calibration", never={"train", "test"})
     say(f"{manifest.name}: {len(chosen)} images, split: {split}.")
-    refitted, account = recalibrate(bundle, chosen, share, backend)
+    refitted, report = recalibrate(bundle, chosen, share, backend)
     refitted.write(output)
-    account.table().print()
-    for line in account.lines():
+    report.table().print()
+    for line in report.lines():
         results.print(line, soft_wrap=True)
     say(f"Wrote {output}, version {refitted.manifest.version}. To read its card: sonoedge inspect {output}")
 

@@ -40,7 +40,7 @@ LocatorSide = Annotated[Side, Field(ge=64, multiple_of=32)]
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
-class Sockets(NamedTuple):
+class NetworkIO(NamedTuple):
     """What a network must take and give."""
 
     channels: list[int]  # of each view
@@ -122,7 +122,7 @@ class Compact(Architecture, Schedule):
         return given
 
 
-class Locator(Section):
+class LocatorSection(Section):
     """A segmenter that learns from the masks to find a view's organ."""
 
     enabled: bool = True
@@ -139,7 +139,7 @@ class Locator(Section):
         return {"enabled": given} if isinstance(given, bool) else given
 
 
-class View(Section):
+class ViewSection(Section):
     size: tuple[Side, Side]  # height, width
     resize: Literal["stretch", "pad", "crop"] = "stretch"
     short_side: Side | None = None
@@ -149,7 +149,9 @@ class View(Section):
     mean: list[float]
     std: list[PositiveFloat]
     standardise: bool = False
-    locator: Locator | None = Field(None, repr=False)  # not in the text by which the members' runs are told apart
+    locator: LocatorSection | None = Field(
+        None, repr=False
+    )  # not in the text by which the members' runs are told apart
 
     @model_validator(mode="after")
     def _grey_or_rgb(self) -> Self:
@@ -167,7 +169,7 @@ class View(Section):
         return manifest.View(height, width, len(self.mean), short_side=self.short_side or 0, **rules)
 
 
-class Clinical(Section):
+class ClinicalSection(Section):
     unit: str = ""
     range: tuple[float, float] | None = None
     choices: dict[str, float] = {}
@@ -195,13 +197,13 @@ class Clinical(Section):
         return manifest.Clinical(self.unit, low, high, self.choices, self.log, self.mean or 0.0, self.std or 1.0)
 
 
-class Data(Section):
+class DataSection(Section):
     cases: RecipePath
     held_out: bool = False
     labels_per_image: bool = False
 
 
-class Targets(Section):
+class DecisionSection(Section):
     sensitivity: Annotated[float, Field(gt=0, lt=1)] = 0.97
     accuracy: Share = 0.95
     max_uncertainty: Share = 0.8
@@ -209,7 +211,7 @@ class Targets(Section):
     fit_on_test: bool = False
 
 
-class Limits(Section):
+class GateSection(Section):
     drift: Share = 0.01
     outcomes_changed: Share = 0.02
     auc_lost: Share = 0.005
@@ -218,7 +220,7 @@ class Limits(Section):
     locator_iou: Share = 0.3  # and with the masks'
 
 
-class Card(Section):
+class CardSection(Section):
     limits: list[str] = []
     credits: list[str] = []
 
@@ -229,17 +231,17 @@ class Recipe(Section):
     classes: Annotated[list[str], Field(min_length=2)]
     positive: str | None = None
     network: Network
-    views: Annotated[dict[str, View], Field(min_length=1, max_length=manifest.MAX_VIEWS)]
-    clinical: dict[str, Clinical] = {}
-    data: Data
+    views: Annotated[dict[str, ViewSection], Field(min_length=1, max_length=manifest.MAX_VIEWS)]
+    clinical: dict[str, ClinicalSection] = {}
+    data: DataSection
     training: Training = Training()
     compact: Compact = Compact()
-    decision: Targets = Targets()
+    decision: DecisionSection = DecisionSection()
     vote: manifest.Vote = manifest.Vote()
-    gate: Limits = Limits()
+    gate: GateSection = GateSection()
     text: manifest.Text = manifest.Text()
     translations: dict[str, manifest.Text] = {}
-    card: Card = Card()
+    card: CardSection = CardSection()
 
     @model_validator(mode="after")
     def _names_are_classes(self) -> Self:
@@ -277,17 +279,17 @@ class Recipe(Section):
         return {name: value.on_device for name, value in self.clinical.items()}
 
     @property
-    def locators(self) -> dict[str, Locator]:
+    def locators(self) -> dict[str, LocatorSection]:
         """Those that it asks for, by view."""
         return {name: view.locator for name, view in self.views.items() if view.locator and view.locator.enabled}
 
-    def with_locators(self, locators: dict[str, Locator]) -> "Recipe":
+    def with_locators(self, locators: dict[str, LocatorSection]) -> "Recipe":
         changed = {name: self.views[name].model_copy(update={"locator": each}) for name, each in locators.items()}
         return self.model_copy(update={"views": self.views | changed})
 
-    def sockets(self, outputs: int) -> Sockets:
+    def network_io(self, outputs: int) -> NetworkIO:
         channels = [len(view.mean) for view in self.views.values()]
-        return Sockets(channels, outputs, len(self.clinical), self.network.image_only)
+        return NetworkIO(channels, outputs, len(self.clinical), self.network.image_only)
 
     def manifest_for(self, members: int) -> manifest.Manifest:
         """With no graphs yet, and a calibration that changes nothing."""

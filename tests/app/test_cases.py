@@ -9,11 +9,11 @@ import sonoedge
 from sonoedge.bundle import ASSETS
 from sonoedge_app.cases import write_cases
 from sonoedge_app.verdict import verdict_of
-from sonoedge_export.cases import read_cases
+from sonoedge_export.data.cases import read_cases
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.scores import score
 from sonoedge_export.evaluation.answers import by_patient
-from sonoedge_export.intake import Intake
-from sonoedge_export.regions import load_regions
-from sonoedge_export.scores import score
 
 
 def exported(clinic, folder):
@@ -59,8 +59,8 @@ def test_evaluate_reads_the_regions_and_values_that_the_app_judged(clinic, two_v
     assert "GGT" in verdict_of(partial, model.manifest).cautions[0]
 
     cases = read_cases(exported(clinic, tmp_path), model.manifest.classes, model.manifest.views)
-    regions = load_regions(cases, Intake.of_model(model))
-    answers = by_patient(score(regions, model.run, model.manifest), model.manifest)
+    dataset = load_dataset(cases, CaseLoader.of_model(model))
+    answers = by_patient(score(dataset, model.run, model.manifest), model.manifest)
     wanted = [exam.answer.probabilities["ill"] for exam in (partial, whole)]
     assert answers.probabilities[:, 1] == pytest.approx(wanted, abs=1e-9)
     assert wanted[0] != pytest.approx(wanted[1], abs=0.01)

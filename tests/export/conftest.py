@@ -1,9 +1,9 @@
 import pytest
 
-from sonoedge_export.exporter import export_bundle
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.simulate.cohort import write_cohort
-from sonoedge_export.training.folds import train_ensemble
+from sonoedge_export.workflows.export import export_bundle
+from sonoedge_export.workflows.train import train_ensemble
 
 NETS = """
 from torch import nn

@@ -6,8 +6,8 @@ from sklearn.metrics import roc_curve
 
 from sonoedge.decision import Evidence, pool, softmax
 from sonoedge.manifest import Manifest, Targets, Text, View, Vote
-from sonoedge_export.calibration import TEMPERATURE_RANGE, Sample, fit_calibration, neutral
-from sonoedge_export.clearance import Clearance, fit_clearance
+from sonoedge_export.calibration.clearance import SensitivityBound, fit_clearance
+from sonoedge_export.calibration.fit import TEMPERATURE_RANGE, Sample, fit_calibration, neutral
 from sonoedge_export.errors import CasesError
 
 
@@ -74,7 +74,7 @@ def test_the_number_of_images_does_not_leak_the_label():
     ("positives", "target", "rank", "missing"), [(32, 0.97, 0, 1), (33, 0.97, 1, 0), (66, 0.97, 2, 0), (9, 0.9, 1, 0)]
 )
 def test_clearance_rank(positives, target, rank, missing):
-    clearance = Clearance(positives, target)
+    clearance = SensitivityBound(positives, target)
     assert (clearance.rank, clearance.missing) == (rank, missing)
 
 
@@ -99,7 +99,7 @@ def test_a_positive_whom_a_moved_box_gives_away_does_not_hold_the_threshold_down
 
 
 def test_the_lower_bound_of_the_lowest_positive():
-    assert Clearance(41, 0.97).lower_bound == pytest.approx(0.05 ** (1 / 41))
+    assert SensitivityBound(41, 0.97).lower_bound == pytest.approx(0.05 ** (1 / 41))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -134,7 +134,7 @@ def test_youdens_threshold_keeps_the_cap_and_the_sensitivity_guard():
     odds, labels = cohort(300)
     calibration = fit(odds, labels, threshold="youden", max_uncertainty=0.3)
     assert 0 < calibration.max_uncertainty <= 0.3
-    assert (answers(odds, calibration)[labels == 1] == 0).sum() < Clearance(labels.sum(), 0.97).rank
+    assert (answers(odds, calibration)[labels == 1] == 0).sum() < SensitivityBound(labels.sum(), 0.97).rank
 
 
 @pytest.mark.parametrize("from_clip", [False, True])

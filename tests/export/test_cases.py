@@ -1,6 +1,6 @@
 import pytest
 
-from sonoedge_export.cases import read_cases, write_cases
+from sonoedge_export.data.cases import read_cases, write_cases
 from sonoedge_export.errors import CasesError
 from sonoedge_export.evaluation.measure import choose_split
 

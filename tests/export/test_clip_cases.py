@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sonoedge_export import photos
-from sonoedge_export.cases import cases_of
+from sonoedge_export.data import photos
+from sonoedge_export.data.cases import cases_of
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.scores import Scores
 from sonoedge_export.evaluation.photos import compare
 from sonoedge_export.evaluation.shifts import SHIFTS
-from sonoedge_export.intake import Intake
 from sonoedge_export.recipe import Recipe
-from sonoedge_export.regions import load_regions
-from sonoedge_export.scores import Scores
 
 SIDE, FRAMES = 32, 3
 
@@ -29,7 +29,7 @@ def recipe(tmp_path):
 
 
 def regions_of(recipe, cut=None):
-    return load_regions(cases_of(recipe), Intake.of_recipe(recipe), cut)
+    return load_dataset(cases_of(recipe), CaseLoader.of_recipe(recipe), cut)
 
 
 def test_a_shift_changes_every_chosen_frame(recipe):
@@ -40,8 +40,8 @@ def test_a_shift_changes_every_chosen_frame(recipe):
 
 def test_each_frame_learns_from_photos_of_itself(recipe, monkeypatch):
     monkeypatch.setattr(photos, "Parallel", lambda *_, **__: lambda jobs: [given[0].image for _, given, _ in jobs])
-    regions = photos.with_photos(regions_of(recipe), Intake.of_recipe(recipe), 1)
-    assert np.array_equal(regions.photos, regions.images[0][..., 0])
+    dataset = photos.with_photos(regions_of(recipe), CaseLoader.of_recipe(recipe), 1)
+    assert np.array_equal(dataset.photos, dataset.images[0][..., 0])
 
 
 def test_only_refused_photos_are_counted_as_wrong_input(recipe):

@@ -15,12 +15,12 @@ from sonoedge_export import formats
 from sonoedge_export.compress.layers import examples, find_layers, trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.known_answers import known_inputs
 from sonoedge_export.networks.build import build_network
-from sonoedge_export.networks.capsule import margin_loss, route, squash
 from sonoedge_export.networks.checkpoint import read_weights, save_weights
 from sonoedge_export.networks.ensemble import Ensemble, load_ensemble
 from sonoedge_export.networks.normalise import to_inputs
+from sonoedge_export.networks.papers.capsule import margin_loss, route, squash
+from sonoedge_export.packaging.known_answers import known_inputs
 from sonoedge_export.recipe import Focal, Recipe
 from sonoedge_export.training.member import focal_loss
 
@@ -53,7 +53,7 @@ def recipe_of(**settings):
 def randomised(recipe, network=None):
     """Fresh gates and residual branches are zero, and would hide a fault."""
     torch.manual_seed(0)
-    network = network or build_network(recipe.network, recipe.sockets(len(recipe.classes)))
+    network = network or build_network(recipe.network, recipe.network_io(len(recipe.classes)))
     for weights in network.parameters():
         if not weights.any():
             nn.init.normal_(weights, std=0.3)
@@ -123,7 +123,7 @@ def test_an_encoder_under_two_names_can_be_saved(tmp_path):
 def test_capsules_take_other_image_sizes_and_read_their_far_corner(size):
     recipe = recipe_of(network={"design": "capsule"}, views={"organ": GREY | {"size": size}})
     images = torch.rand(1, 1, *size, requires_grad=True)
-    build_network(recipe.network, recipe.sockets(2)).eval()(images)[0, 0].backward()
+    build_network(recipe.network, recipe.network_io(2)).eval()(images)[0, 0].backward()
     assert images.grad[0, 0, -1, -1] != 0
 
 
@@ -144,7 +144,7 @@ def test_each_round_of_routing_favours_the_class_that_the_votes_agree_on():
 def test_routing_is_one_to_five_rounds(routing):
     recipe = recipe_of(network={"design": "capsule", "options": {"routing": routing}})
     with pytest.raises(RecipeError, match="1 to 5"):
-        build_network(recipe.network, recipe.sockets(2))
+        build_network(recipe.network, recipe.network_io(2))
 
 
 def test_the_losses_follow_their_formulas():

@@ -11,19 +11,19 @@ import sonoedge
 from sonoedge.bundle import Bundle
 from sonoedge.decision import softmax
 from sonoedge_export import formats
-from sonoedge_export.cases import cases_of, in_split
+from sonoedge_export.data.cases import cases_of, in_split
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.splits import assign_roles
 from sonoedge_export.errors import CasesError, GateError
-from sonoedge_export.exporter import export_bundle
-from sonoedge_export.gate import Distillation, Gate
-from sonoedge_export.intake import Intake
+from sonoedge_export.gate.check import Distillation, Gate
+from sonoedge_export.gate.repair import save_through_gate
 from sonoedge_export.networks.ensemble import load_ensemble
-from sonoedge_export.regions import load_regions
-from sonoedge_export.repair import save_through_gate
-from sonoedge_export.splits import assign_roles
+from sonoedge_export.workflows.export import export_bundle
 
 
 def regions(recipe, split):
-    return load_regions(in_split(cases_of(recipe), split), Intake.of_recipe(recipe))
+    return load_dataset(in_split(cases_of(recipe), split), CaseLoader.of_recipe(recipe))
 
 
 def members(model, cases):
@@ -111,9 +111,9 @@ def test_a_saved_graph_whose_heatmap_is_blank_is_caught(exported, trained, monke
 
 
 def test_a_students_gain_without_the_values_does_not_hide_its_loss_with_them():
-    regions = SimpleNamespace(image_only=np.array([False, True]))
+    dataset = SimpleNamespace(image_only=np.array([False, True]))
     teachers, student = (
-        SimpleNamespace(regions=regions, auc=lambda rows, aucs=aucs: np.array(aucs)[rows].mean())
+        SimpleNamespace(dataset=dataset, auc=lambda rows, aucs=aucs: np.array(aucs)[rows].mean())
         for aucs in ([0.95, 0.7], [0.9, 0.75])
     )
     assert Distillation.of(teachers, student) == Distillation(0.95, 0.9)

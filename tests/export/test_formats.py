@@ -13,11 +13,11 @@ from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.rounding import round_weights
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.known_answers import known_images
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.networks.normalise import to_levels
-from sonoedge_export.recipe import Architecture, Recipe, Sockets
+from sonoedge_export.packaging.known_answers import known_images
+from sonoedge_export.recipe import Architecture, NetworkIO, Recipe
 
 RECIPE = Recipe.model_validate(
     {
@@ -97,7 +97,7 @@ def contiguous(images):
 
 def resnet():
     return build_network(
-        Architecture(timm="resnet18", blocks=[1, 1], options={"zero_init_last": False}), Sockets([3], 2)
+        Architecture(timm="resnet18", blocks=[1, 1], options={"zero_init_last": False}), NetworkIO([3], 2)
     )
 
 

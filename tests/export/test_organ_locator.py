@@ -10,23 +10,22 @@ from PIL import Image, ImageDraw
 import sonoedge
 from sonoedge.bundle import Bundle
 from sonoedge.cases.masks import box_of, read_mask
-from sonoedge_export import site_fit
-from sonoedge_export.cases import cases_of, in_split
+from sonoedge_export.calibration import site
+from sonoedge_export.data.cases import cases_of, in_split
+from sonoedge_export.data.splits import assign_roles
 from sonoedge_export.errors import CasesError, GateError, RecipeError
 from sonoedge_export.evaluation.located import iou
-from sonoedge_export.exporter import export_bundle
-from sonoedge_export.locator import learning
-from sonoedge_export.locator.converting import Converted
+from sonoedge_export.locators import gate, learning, training
+from sonoedge_export.locators.converting import Converted
+from sonoedge_export.locators.network import Segmenter
+from sonoedge_export.locators.scans import read_outlined
+from sonoedge_export.locators.shipping import save_locators
+from sonoedge_export.locators.vary import vary
 from sonoedge_export.networks.checkpoint import load_weights, read_weights
-from sonoedge_export.organ import gate, training
-from sonoedge_export.organ.network import Segmenter
-from sonoedge_export.organ.scans import read_outlined
-from sonoedge_export.organ.shipping import save_locators
-from sonoedge_export.organ.vary import vary
-from sonoedge_export.recipe import Limits, Locator, Recipe
-from sonoedge_export.site_bundle import recalibrate
-from sonoedge_export.splits import assign_roles
-from sonoedge_export.training.folds import train_ensemble
+from sonoedge_export.recipe import GateSection, LocatorSection, Recipe
+from sonoedge_export.workflows.export import export_bundle
+from sonoedge_export.workflows.recalibrate import recalibrate
+from sonoedge_export.workflows.train import train_ensemble
 
 SPLITS = ["train"] * 24 + ["calibration"] * 16 + ["test"] * 4
 NETS = """
@@ -151,7 +150,7 @@ def test_export_trains_one_only_when_asked_and_never_on_held_out_patients(clinic
 def test_a_killed_run_resumes_to_the_same_weights_whatever_the_held_out_cases(run, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "BATCH", 2)
     monkeypatch.setattr(learning, "SAVING_EVERY", 0)
-    cases, settings, varied = cases_of(run)[20:], Locator(size=(64, 64), steps=3, pretrained=False), []
+    cases, settings, varied = cases_of(run)[20:], LocatorSection(size=(64, 64), steps=3, pretrained=False), []
     whole = training.train_locator("cyst", settings, cases, run, tmp_path / "whole")
 
     def mortal(*arguments):
@@ -180,11 +179,11 @@ def test_a_varied_mask_stays_on_its_organ(run):
 
 def test_a_locator_that_has_not_learnt_is_refused(outlined):
     with pytest.raises(GateError, match="with the calibration masks"):
-        gate.LocatorGate("cyst", Segmenter(), 0.5, outlined, Limits())
+        gate.LocatorGate("cyst", Segmenter(), 0.5, outlined, GateSection())
 
 
 def test_int8_draws_the_same_boxes_and_a_file_that_does_not_is_repaired_or_refused(network, outlined, monkeypatch):
-    checker, samples, spoilt = gate.LocatorGate("cyst", network, 0.5, outlined, Limits()), outlined[..., :1], []
+    checker, samples, spoilt = gate.LocatorGate("cyst", network, 0.5, outlined, GateSection()), outlined[..., :1], []
 
     def simulated(graph, names, precision, images):
         """The graph's own arithmetic, mirrored where a converter is to have got it wrong."""
@@ -204,7 +203,7 @@ def test_int8_draws_the_same_boxes_and_a_file_that_does_not_is_repaired_or_refus
 
 
 def test_neither_export_nor_calibrate_clears_a_positive_whose_located_box_looks_well(clinic, run, model, monkeypatch):
-    monkeypatch.setattr(site_fit, "PATIENTS_FOR_THRESHOLDS", 10)
+    monkeypatch.setattr(site, "PATIENTS_FOR_THRESHOLDS", 10)
     cases = in_split(cases_of(run), "calibration")
     refitted, account = recalibrate(Bundle.read(clinic / "cysts.sono"), cases)
     assert account.site.main.thresholds

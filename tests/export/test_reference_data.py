@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sonoedge_export.cases import read_cases
+from sonoedge_export.data.cases import read_cases
 from sonoedge_export.errors import CasesError
 from sonoedge_export.simulate.cohort import write_cohort
 

@@ -13,21 +13,21 @@ from sonoedge.decision import softmax
 from sonoedge.screen import geometry
 from sonoedge.screen.locator import MAPS
 from sonoedge.screen.upright import turn_of
-from sonoedge_export.cases import cases_of, in_split
+from sonoedge_export.data.cases import cases_of, in_split
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.photos import Shown, take_photo, with_photos
 from sonoedge_export.errors import GateError
-from sonoedge_export.intake import Intake
-from sonoedge_export.locator import saving, training
-from sonoedge_export.locator.examples import make_example
-from sonoedge_export.locator.network import Locator
+from sonoedge_export.locators import scan_saving, scan_training
+from sonoedge_export.locators.scan_examples import make_example
+from sonoedge_export.locators.unet import ScanLocator
 from sonoedge_export.networks.ensemble import load_ensemble
-from sonoedge_export.photos import Shown, take_photo, with_photos
 from sonoedge_export.recipe import Recipe
-from sonoedge_export.regions import load_regions
 from sonoedge_export.simulate.library import Library
 from sonoedge_export.simulate.photo import Conditions, photograph
 from sonoedge_export.simulate.scene import aim
 from sonoedge_export.simulate.vendor import Screen, make_screen
-from sonoedge_export.training import folds
+from sonoedge_export.workflows import train
 
 SIZE = 800, 600
 
@@ -87,11 +87,11 @@ def test_turned_photos_are_set_upright_and_seldom_wrongly(quarters, least):
 
 
 def test_cases_may_be_photos_themselves(trained, tmp_path):
-    case, intake = cases_of(trained)[0], Intake.of_recipe(trained)
-    shown = Shown(*intake.in_context(case), intake.readers[case.view].view)
+    case, loader = cases_of(trained)[0], CaseLoader.of_recipe(trained)
+    shown = Shown(*loader.in_context(case), loader.readers[case.view].view)
     photo = take_photo(np.random.default_rng(1), shown, 22, Conditions(tilt=30, veil=90))
     Image.fromarray(photo.pixels).save(tmp_path / "photo.png")
-    (tensors,) = load_regions([case, replace(case, image=tmp_path / "photo.png", roi=photo.box)], intake).feeds
+    (tensors,) = load_dataset([case, replace(case, image=tmp_path / "photo.png", roi=photo.box)], loader).feeds
     assert np.corrcoef(tensors.reshape(2, -1))[0, 1] > 0.85
     assert tensors[1].min() < 60
 
@@ -106,9 +106,9 @@ def test_the_card_holds_what_evaluate_measures_on_photos(exported, trained, comm
 
 
 def test_a_photo_to_train_on_shows_its_own_image(trained):
-    intake = Intake.of_recipe(trained)
-    regions = with_photos(load_regions(cases_of(trained)[:8], intake), intake, 1)
-    likeness = np.corrcoef(regions.photos.reshape(8, -1), regions.images[0].reshape(8, -1))[:8, 8:]
+    loader = CaseLoader.of_recipe(trained)
+    dataset = with_photos(load_dataset(cases_of(trained)[:8], loader), loader, 1)
+    likeness = np.corrcoef(dataset.photos.reshape(8, -1), dataset.images[0].reshape(8, -1))[:8, 8:]
     assert likeness.argmax(1).tolist() == list(range(8))
     assert 0.7 < np.median(likeness.diagonal()) < 0.999
 
@@ -119,10 +119,10 @@ def test_training_through_photos_steadies_the_answers(lab, trained, changed, tmp
     def banded(images):
         return (images * np.resize([1, 1, 0.4, 0.4], images.shape[1])[:, None, None]).astype(np.uint8)
 
-    monkeypatch.setattr(folds, "with_photos", lambda given, *_: replace(given, photos=banded(*given.images)[:, None]))
+    monkeypatch.setattr(train, "with_photos", lambda given, *_: replace(given, photos=banded(*given.images)[:, None]))
     recipe = changed(Recipe.read(lab / "recipe.toml"), training={"photos": 1, "folds": 2})
-    through = Recipe.read(folds.train_ensemble(recipe, tmp_path))
-    (clean,) = load_regions(in_split(cases_of(trained), "test"), Intake.of_recipe(trained)).images
+    through = Recipe.read(train.train_ensemble(recipe, tmp_path))
+    (clean,) = load_dataset(in_split(cases_of(trained), "test"), CaseLoader.of_recipe(trained)).images
 
     def change(recipe):
         before, after = (softmax(load_ensemble(recipe).score(each)).mean(1) for each in (clean, banded(clean)))
@@ -141,18 +141,18 @@ def test_an_examples_maps_agree_with_each_other():
 
 
 def test_the_locator_trains_resumes_and_is_saved_only_within_its_size(monkeypatch, tmp_path):
-    monkeypatch.setattr(training, "HEAD_START", 2)
-    monkeypatch.setattr(training, "POOL", 32)
-    monkeypatch.setattr(training, "BATCH", 4)
-    network, resumed = Locator(), Locator()
+    monkeypatch.setattr(scan_training, "HEAD_START", 2)
+    monkeypatch.setattr(scan_training, "POOL", 32)
+    monkeypatch.setattr(scan_training, "BATCH", 4)
+    network, resumed = ScanLocator(), ScanLocator()
     before = network.descent[0][0].weight.clone()
-    training.train_locator(network, Library(), 0.04, tmp_path / "progress")
-    training.train_locator(resumed, Library(), 0.04, tmp_path / "progress")
+    scan_training.train_locator(network, Library(), 0.04, tmp_path / "progress")
+    scan_training.train_locator(resumed, Library(), 0.04, tmp_path / "progress")
     assert not torch.equal(network.descent[0][0].weight, before)
     assert torch.equal(network.descent[0][0].weight, resumed.descent[0][0].weight)
 
-    monkeypatch.setattr(saving, "FILES", {"onnx": "model.onnx"})
-    monkeypatch.setattr(saving, "MAX_BYTES", 10**6)
+    monkeypatch.setattr(scan_saving, "FILES", {"onnx": "model.onnx"})
+    monkeypatch.setattr(scan_saving, "MAX_BYTES", 10**6)
     with pytest.raises(GateError, match=r"onnx: 1\.\d+ MB"):
-        saving.save_locator(network, Library(), tmp_path, examples=4)
+        scan_saving.save_locator(network, Library(), tmp_path, examples=4)
     assert not (tmp_path / "model.onnx").exists()

@@ -11,12 +11,12 @@ from sklearn.metrics import roc_auc_score
 
 import sonoedge
 from sonoedge.spreadsheet import write_rows
-from sonoedge_export.cases import cases_of
+from sonoedge_export.data.cases import cases_of
 from sonoedge_export.errors import CasesError, RecipeError
-from sonoedge_export.exporter import export_bundle
 from sonoedge_export.networks.checkpoint import read_weights
 from sonoedge_export.recipe import Recipe
-from sonoedge_export.training.folds import train_ensemble
+from sonoedge_export.workflows.export import export_bundle
+from sonoedge_export.workflows.train import train_ensemble
 
 PATIENTS, SIDE = 330, 24
 VIEW = {"size": [SIDE, SIDE], "mean": [0.4], "std": [0.2]}

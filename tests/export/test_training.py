@@ -8,14 +8,14 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from sonoedge_export.cases import cases_of, write_cases
+from sonoedge_export.data.cases import cases_of, write_cases
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.errors import CasesError, RecipeError
-from sonoedge_export.exporter import export_bundle
-from sonoedge_export.intake import Intake
 from sonoedge_export.recipe import Recipe, Schedule
-from sonoedge_export.regions import load_regions
-from sonoedge_export.training.folds import train_ensemble
 from sonoedge_export.training.loop import Stopping, class_weights, fit
+from sonoedge_export.workflows.export import export_bundle
+from sonoedge_export.workflows.train import train_ensemble
 
 
 def test_folds_hold_whole_training_patients_and_the_members_learn(lab, trained):
@@ -100,19 +100,19 @@ def test_patients_that_a_run_trained_on_are_never_held_out_later(trained, change
 
 
 def test_early_stopping_returns_the_best_epoch(trained):
-    regions = load_regions(cases_of(trained)[:4], Intake.of_recipe(trained))
+    dataset = load_dataset(cases_of(trained)[:4], CaseLoader.of_recipe(trained))
     model, losses, seen = torch.nn.Linear(32, 1), iter([3, 1, 2, 2, 0]), []
 
     def held_out_loss():
         seen.append(model.weight.clone())
         return next(losses)
 
-    fit(model, lambda levels, _: model(*levels).sum(), regions, Schedule(), "Test", None, Stopping(held_out_loss, 2))
+    fit(model, lambda levels, _: model(*levels).sum(), dataset, Schedule(), "Test", None, Stopping(held_out_loss, 2))
     assert [torch.equal(model.weight, weight) for weight in seen] == [False, True, False, False]
 
 
 def test_class_weights_even_out_a_rare_class(trained):
     cases = cases_of(trained)[:60]
     rare = [case for case in cases if case.label == 0] + [case for case in cases if case.label == 1][:3]
-    regions = load_regions(rare, Intake.of_recipe(trained))
-    assert class_weights(regions)[regions.labels == 1].sum() == pytest.approx(0.5)
+    dataset = load_dataset(rare, CaseLoader.of_recipe(trained))
+    assert class_weights(dataset)[dataset.labels == 1].sum() == pytest.approx(0.5)

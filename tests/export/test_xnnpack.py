@@ -12,7 +12,7 @@ from sonoedge_export.compress.annotate import NO_EXEMPTIONS
 from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.sensitivity import Sensitivity
-from sonoedge_export.locator.network import Locator
+from sonoedge_export.locators.unet import ScanLocator
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
@@ -44,7 +44,7 @@ def resnets(members, channels, enlarge=None, standardise=False):
     recipe = Recipe.model_validate(
         {"name": "n", "classes": ["a", "b"], "network": network, "views": {"organ": view}, "data": {"cases": "unused"}}
     )
-    networks = [build_network(recipe.network, recipe.sockets(2)) for _ in range(members)]
+    networks = [build_network(recipe.network, recipe.network_io(2)) for _ in range(members)]
     ensemble, images = Ensemble(networks, recipe, recipe.network), noise(60, channels)
     ensemble.checks.append(fit_check(images, images))
     ensemble.fit_heatmaps(images)
@@ -54,7 +54,7 @@ def resnets(members, channels, enlarge=None, standardise=False):
 NETWORKS = {
     "ensemble": lambda: resnets(2, 3),
     "embedded": lambda: resnets(1, 1, enlarge=[112, 112], standardise=True),
-    "locator": lambda: (Locator().eval(), noise(256, 3)),
+    "locator": lambda: (ScanLocator().eval(), noise(256, 3)),
 }
 
 

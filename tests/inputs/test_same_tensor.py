@@ -3,11 +3,11 @@ import pytest
 from PIL import Image
 
 import sonoedge
-from sonoedge_export.cases import cases_of
-from sonoedge_export.exporter import sample
-from sonoedge_export.intake import Intake
+from sonoedge_export.data.cases import cases_of
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.recipe import Recipe
-from sonoedge_export.regions import load_regions
+from sonoedge_export.workflows.export import sample
 
 RECIPE = """
 name = "stripes"
@@ -26,7 +26,7 @@ def test_one_pixel_stripes_give_one_tensor_in_training_int8_calibration_and_the_
     (tmp_path / "cases.csv").write_text(f'patient,image,label,roi\na,{image.name},ba,"11,10,227,187"')
     (tmp_path / "recipe.toml").write_text(RECIPE)
     recipe = Recipe.read(tmp_path / "recipe.toml")
-    (training,) = load_regions(cases_of(recipe), Intake.of_recipe(recipe)).feeds
+    (training,) = load_dataset(cases_of(recipe), CaseLoader.of_recipe(recipe)).feeds
     (calibration,) = sample(cases_of(recipe), recipe).feeds
 
     model, fed = sonoedge.load(threads=1), []

@@ -13,8 +13,8 @@ from torch.fx import GraphModule, Interpreter, Node
 
 from sonoedge.arrays import Feeds
 from sonoedge_export.console import track
+from sonoedge_export.console.quiet import quiet
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.quiet import quiet
 
 aten = torch.ops.aten
 WEIGHTED = (aten.conv2d.default, aten.conv2d.padding, aten.linear.default)

@@ -9,8 +9,8 @@ import numpy as np
 from sonoedge.arrays import Flags, Floats, Ints
 from sonoedge.decision import decide, uncertainty
 from sonoedge.manifest import Manifest
-from sonoedge_export.cases import Case
-from sonoedge_export.scores import Scores
+from sonoedge_export.data.cases import Case
+from sonoedge_export.data.scores import Scores
 
 WITHHELD = -1
 
@@ -82,18 +82,18 @@ def exam_of(case: Case) -> Exam:
 
 
 def by_image(scores: Scores, rules: Rules) -> Answers:
-    return _answer(scores, [[row] for row in range(len(scores.logits))], len(scores.regions.unusable), rules)
+    return _answer(scores, [[row] for row in range(len(scores.logits))], len(scores.dataset.unusable), rules)
 
 
 def by_patient(scores: Scores, rules: Rules) -> Answers:
-    regions = scores.regions
-    seen, lost = (set(map(exam_of, cases)) for cases in (regions.cases, regions.unusable))
-    return _answer(scores, regions.exams, len(lost - seen), rules)
+    dataset = scores.dataset
+    seen, lost = (set(map(exam_of, cases)) for cases in (dataset.cases, dataset.unusable))
+    return _answer(scores, dataset.exams, len(lost - seen), rules)
 
 
 def _answer(scores: Scores, groups: Sequence[list[int]], unusable: int, rules: Rules) -> Answers:
     judged = [kept for rows in groups if (kept := [row for row in rows if scores.usable[row]])]
-    cases, exams = [scores.regions.cases[rows[0]] for rows in judged], list(map(scores.evidence, judged))
+    cases, exams = [scores.dataset.cases[rows[0]] for rows in judged], list(map(scores.evidence, judged))
     decisions = [
         decide(rules if isinstance(rules, Manifest) else rules[case.patient], exam)
         for case, exam in zip(cases, exams, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from sonoedge.arrays import Ints
 from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
-from sonoedge_export.cases import Case
+from sonoedge_export.data.cases import Case
 from sonoedge_export.errors import CasesError
 from sonoedge_export.evaluation.answers import WITHHELD, Answers, Exam, exam_of
 from sonoedge_export.evaluation.columns import cells

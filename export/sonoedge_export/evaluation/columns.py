@@ -8,7 +8,7 @@ from collections.abc import Sequence, Set
 import numpy as np
 
 from sonoedge.files import normalise_name
-from sonoedge_export.cases import Case, check_split_names, in_split
+from sonoedge_export.data.cases import Case, check_split_names, in_split
 from sonoedge_export.errors import CasesError
 
 MAX_GROUPS = 50

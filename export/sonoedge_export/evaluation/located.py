@@ -9,15 +9,15 @@ from sonoedge.backends import Runner
 from sonoedge.manifest import Manifest
 from sonoedge.preprocess import Box, is_full
 from sonoedge.regions.cropper import Crop
-from sonoedge_export.cases import Case
 from sonoedge_export.console import track
+from sonoedge_export.data.cases import Case
+from sonoedge_export.data.dataset import gather
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.scores import score
 from sonoedge_export.errors import NothingUsableError
 from sonoedge_export.evaluation.answers import Answers, Rules, by_patient
 from sonoedge_export.evaluation.comparison import Comparison, compare
 from sonoedge_export.evaluation.inference import Estimate, proportion
-from sonoedge_export.intake import Intake
-from sonoedge_export.regions import gather
-from sonoedge_export.scores import score
 
 GIVEN, LOCATED = "Given boxes", "Locator's boxes"
 GOOD_IOU = 0.5
@@ -43,20 +43,20 @@ class OnLocator:
 
 
 def with_locator(
-    manifest: Manifest, run: Runner, intake: Intake, cases: Sequence[Case], given: Answers, rules: Rules
+    manifest: Manifest, run: Runner, loader: CaseLoader, cases: Sequence[Case], given: Answers, rules: Rules
 ) -> OnLocator | None:
     """None unless some case has both a box and a locator that could have drawn it."""
-    if not any(_has_both(case, intake) for case in cases):
+    if not any(_has_both(case, loader) for case in cases):
         return None
-    regions, overlaps = [], {view: list[float]() for view in manifest.views}
+    dataset, overlaps = [], {view: list[float]() for view in manifest.views}
     for case in track(cases, "Locating"):
-        found = intake.regions(case)
-        if _has_both(case, intake):
-            drawn, found = found[0].box, intake.regions(replace(case, roi=None, mask=None))
+        found = loader.regions(case)
+        if _has_both(case, loader):
+            drawn, found = found[0].box, loader.regions(replace(case, roi=None, mask=None))
             overlaps[case.view].append(_overlap(drawn, found))
-        regions.append(found)
+        dataset.append(found)
     try:
-        rows = gather(cases, regions, intake)
+        rows = gather(cases, dataset, loader)
     except NothingUsableError:  # the locator left no patient to judge, which is a finding and no fault of the table
         located = replace(given.take([]), unusable=len(given.cases) + given.unusable)
     else:
@@ -72,15 +72,15 @@ def iou(first: Box, second: Box) -> float:
     return float(shared / (sizes.prod(1).sum() - shared))
 
 
-def _has_both(case: Case, intake: Intake) -> bool:
+def _has_both(case: Case, loader: CaseLoader) -> bool:
     boxed = case.mask is not None if case.roi is None else not is_full(case.roi)
-    reader = intake.readers[case.view]
+    reader = loader.readers[case.view]
     return boxed and reader.locator is not None and reader.view.region == "box"
 
 
-def _overlap(drawn: Box, regions: Sequence[Crop]) -> float:
+def _overlap(drawn: Box, dataset: Sequence[Crop]) -> float:
     """The mean over a clip's chosen frames, or NaN if the organ was not found."""
-    found = [iou(drawn, region.box) for region in regions if not NOTHING_FOUND & set(region.reasons)]
+    found = [iou(drawn, region.box) for region in dataset if not NOTHING_FOUND & set(region.reasons)]
     return float(np.mean(found)) if found else np.nan
 
 

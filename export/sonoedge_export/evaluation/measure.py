@@ -6,7 +6,11 @@ from typing import Any
 
 from sonoedge.backends import Runner
 from sonoedge.manifest import Manifest
-from sonoedge_export.cases import Case
+from sonoedge_export.data.cases import Case
+from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.loader import CaseLoader
+from sonoedge_export.data.photos import photographed
+from sonoedge_export.data.scores import Scores, score
 from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.calls import Calls, WithReader, judge_votes
 from sonoedge_export.evaluation.columns import pick_split
@@ -17,10 +21,6 @@ from sonoedge_export.evaluation.shapley import Ranking
 from sonoedge_export.evaluation.shifts import SHIFTS
 from sonoedge_export.evaluation.summary import Summary, summarise
 from sonoedge_export.evaluation.values import Baseline, OnValues, without_values
-from sonoedge_export.intake import Intake
-from sonoedge_export.photos import photographed
-from sonoedge_export.regions import load_regions
-from sonoedge_export.scores import Scores, score
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def evaluate(
     manifest: Manifest,
     backend: str,
     run: Runner,
-    intake: Intake,
+    loader: CaseLoader,
     cases: Sequence[Case],
     split: str,
     shifts: bool = False,
@@ -83,20 +83,20 @@ def evaluate(
 ) -> Evaluation:
     """`rules` takes the place of the manifest's numbers, for figures by cross-fitting."""
     rules, positive = rules or manifest, manifest.positive_index
-    scores = score(load_regions(cases, intake), run, manifest)
+    scores = score(load_dataset(cases, loader), run, manifest)
     evaluation = _from_scores(manifest, rules, backend, split, scores)
     patients = evaluation.answers["patient"]
     evaluation = replace(
         evaluation,
-        locator=with_locator(manifest, run, intake, cases, patients, rules),
-        image_only=without_values(manifest, run, scores.regions, patients, rules) if manifest.image_only else None,
+        locator=with_locator(manifest, run, loader, cases, patients, rules),
+        image_only=without_values(manifest, run, scores.dataset, patients, rules) if manifest.image_only else None,
     )
     for name, cut in SHIFTS.items() if shifts else ():
-        changed = score(load_regions(cases, intake, cut), run, manifest, name)
+        changed = score(load_dataset(cases, loader, cut), run, manifest, name)
         evaluation.shifts[name] = summarise(by_patient(changed, rules), positive)
     if not photos:
         return evaluation
-    taken = score(photographed(cases, intake), run, manifest)
+    taken = score(photographed(cases, loader), run, manifest)
     return replace(evaluation, photos=compare(rules, positive, scores, taken))
 
 

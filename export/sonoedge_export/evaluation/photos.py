@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonoedge.arrays import Floats
+from sonoedge_export.data.scores import Scores
 from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.summary import Summary, summarise
-from sonoedge_export.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def compare(rules: Rules, positive: int | None, clean: Scores, photos: Scores) -
         patient=summarise(by_patient(photos, rules), positive),
         image=summarise(images, positive),
         probability_change=float(np.mean(changes)) if changes else None,
-        reasons=dict(Counter([*photos.regions.reasons, *photos.refusals]).most_common()),
+        reasons=dict(Counter([*photos.dataset.reasons, *photos.refusals]).most_common()),
     )
 
 

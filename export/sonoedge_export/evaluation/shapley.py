@@ -15,8 +15,8 @@ from sonoedge.decision import pool
 from sonoedge.manifest import Manifest
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export.console import track
+from sonoedge_export.data.scores import Scores
 from sonoedge_export.evaluation.metrics import scored_classes
-from sonoedge_export.scores import Scores
 
 RUNS = 128  # of the graph for each patient, which is every subset of seven values
 LEAST_ORDERS = 2
@@ -34,18 +34,18 @@ class Ranking:
 
 def rank_values(manifest: Manifest, run: Runner, scores: Scores) -> Ranking | None:
     """Each patient is explained on one image. A value that is left out is replaced by its mean over the patients."""
-    regions = scores.regions
-    usable = scores.usable & ~regions.image_only
-    rows = [kept[0] for exam in regions.exams if (kept := [row for row in exam if usable[row]])]
+    dataset = scores.dataset
+    usable = scores.usable & ~dataset.image_only
+    rows = [kept[0] for exam in dataset.exams if (kept := [row for row in exam if usable[row]])]
     if not rows:
         return None
-    vectors, classes = regions.feeds[-1], scored_classes(len(manifest.classes), manifest.positive_index)
+    vectors, classes = dataset.feeds[-1], scored_classes(len(manifest.classes), manifest.positive_index)
     mean, random = vectors[rows].mean(0), np.random.default_rng(0)
 
     def explain(row: int) -> Floats:
         def worth(present: frozenset[int]) -> Floats:
             vector = np.where(np.isin(np.arange(len(mean)), list(present)), vectors[row], mean)
-            outputs = run(*(images[row][None] for images in regions.images), vector[None])
+            outputs = run(*(images[row][None] for images in dataset.images), vector[None])
             return pool(outputs[LOGITS], manifest.calibration)[classes]
 
         return shapley_values(worth, len(manifest.clinical), random)

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from sonoedge.preprocess import Box, crop
-from sonoedge_export.intake import Recut
+from sonoedge_export.data.loader import Recut
 
 BLUR_RADIUS = 1 / 75  # of the box's mean side
 

@@ -1,19 +1,19 @@
 """An evaluation, laid out as tables."""
 
+from sonoedge_export.console.tables import TextTable
 from sonoedge_export.evaluation.cells import TITLES, Cell, cleared, metric, number, point
 from sonoedge_export.evaluation.measure import Evaluation
 from sonoedge_export.evaluation.photos import OnPhotos
 from sonoedge_export.evaluation.side_tables import side_tables
 from sonoedge_export.evaluation.summary import COVERAGES
-from sonoedge_export.tables import Table
 
 NEVER_ABSTAINING = ("auc", "aupr", "sensitivity", "specificity", "ppv", "npv", "f1", "accuracy")
 
 
-def tables(evaluation: Evaluation) -> list[Table]:
-    def by_level(title: str, rows: dict[str, Cell]) -> Table:
+def tables(evaluation: Evaluation) -> list[TextTable]:
+    def by_level(title: str, rows: dict[str, Cell]) -> TextTable:
         header = ["", *(f"By {level}" for level in evaluation.levels)]
-        return Table(title, header, [[name, *map(cell, evaluation.levels.values())] for name, cell in rows.items()])
+        return TextTable(title, header, [[name, *map(cell, evaluation.levels.values())] for name, cell in rows.items()])
 
     guarded = {"Positives cleared": cleared} if evaluation.manifest.positive else {}
     made = [
@@ -45,7 +45,7 @@ def tables(evaluation: Evaluation) -> list[Table]:
     return made
 
 
-def _photos(evaluation: Evaluation, photos: OnPhotos) -> Table:
+def _photos(evaluation: Evaluation, photos: OnPhotos) -> TextTable:
     def row(title: str, level: str, cell: Cell) -> list[str]:
         return [title, cell(evaluation.levels[level]), cell(getattr(photos, level))]
 
@@ -63,10 +63,10 @@ def _photos(evaluation: Evaluation, photos: OnPhotos) -> Table:
         ["Mean change in an image's probability", "", number(photos.probability_change)],
         *([f"Unusable: {code.replace('_', ' ')}", "", str(count)] for code, count in photos.reasons.items()),
     ]
-    return Table("Simulated photos of a screen", ["", "Clean", "Simulated photo"], rows)
+    return TextTable("Simulated photos of a screen", ["", "Clean", "Simulated photo"], rows)
 
 
-def _shifts(evaluation: Evaluation) -> Table:
+def _shifts(evaluation: Evaluation) -> TextTable:
     rows = [
         [
             name,
@@ -76,7 +76,7 @@ def _shifts(evaluation: Evaluation) -> Table:
         ]
         for name, summary in {"unchanged": evaluation.levels["patient"], **evaluation.shifts}.items()
     ]
-    return Table("Shifted copies, by patient", ["", "AUC", "Confident", "Right", "Positives cleared", "ECE"], rows)
+    return TextTable("Shifted copies, by patient", ["", "AUC", "Confident", "Right", "Positives cleared", "ECE"], rows)
 
 
 def _change(name: str) -> Cell:

@@ -7,8 +7,8 @@ from torch.fx import GraphModule
 from sonoedge import backends
 from sonoedge.backends import Runner
 from sonoedge.backends.coreml import available as core_ml_runs_here
+from sonoedge_export.console.quiet import quiet
 from sonoedge_export.errors import GateError
-from sonoedge_export.quiet import quiet
 
 
 def convert(name: str, graph: GraphModule, precision: str) -> bytes:

@@ -11,10 +11,10 @@ from timm.models import ResNet
 from torch import nn
 
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.networks.capsule import CapsuleNetwork
-from sonoedge_export.networks.htnet import HTNet
-from sonoedge_export.networks.multimodal import Multimodal
-from sonoedge_export.recipe import Architecture, Sockets
+from sonoedge_export.networks.papers.capsule import CapsuleNetwork
+from sonoedge_export.networks.papers.htnet import HTNet
+from sonoedge_export.networks.papers.multimodal import Multimodal
+from sonoedge_export.recipe import Architecture, NetworkIO
 
 # Plain attention converts to every format, and on a CPU it trains faster than the fused kind.
 set_fused_attn(False)
@@ -22,7 +22,7 @@ set_fused_attn(False)
 DESIGNS: dict[str, Callable[..., nn.Module]] = {"capsule": CapsuleNetwork, "htnet": HTNet, "multimodal": Multimodal}
 
 
-def build_network(architecture: Architecture, sockets: Sockets, pretrained: bool = False) -> nn.Module:
+def build_network(architecture: Architecture, io: NetworkIO, pretrained: bool = False) -> nn.Module:
     def from_timm(channels: int, outputs: int = 0, **options: object) -> nn.Module:
         options = {"in_chans": channels, "num_classes": outputs, **options}
         network: nn.Module = timm.create_model(str(architecture.timm), pretrained=pretrained, **options)  # type: ignore[arg-type]
@@ -33,10 +33,10 @@ def build_network(architecture: Architecture, sockets: Sockets, pretrained: bool
         if architecture.factory:
             network = _call_factory(architecture.factory, architecture.options)
         elif architecture.design:
-            encoders = [from_timm(channels) for channels in sockets.channels if architecture.timm]
-            network = DESIGNS[architecture.design](sockets, *encoders, **architecture.options)
+            encoders = [from_timm(channels) for channels in io.channels if architecture.timm]
+            network = DESIGNS[architecture.design](io, *encoders, **architecture.options)
         else:
-            network = from_timm(sockets.channels[0], sockets.outputs, **architecture.options)
+            network = from_timm(io.channels[0], io.outputs, **architecture.options)
     except RecipeError:
         raise
     except Exception as error:  # the user's own code, or a download, can fail in any way

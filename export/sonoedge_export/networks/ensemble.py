@@ -85,7 +85,7 @@ def load_ensemble(recipe: Recipe) -> Ensemble:
     for path in recipe.network.checkpoints:
         weights = read_weights(path, recipe.network.rename)
         single_logit = len(recipe.classes) == 2 and _ends_in_one_output(weights)
-        network = build_network(recipe.network, recipe.sockets(1 if single_logit else len(recipe.classes)))
+        network = build_network(recipe.network, recipe.network_io(1 if single_logit else len(recipe.classes)))
         load_weights(network, weights, path)
         networks.append(network)
     return Ensemble(networks, recipe, recipe.network).requires_grad_(False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sonoedge_export.recipe import View
+from sonoedge_export.recipe import ViewSection
 
 SPREAD_FLOOR = 0.02  # keeps a nearly flat image from being amplified into noise
 
@@ -16,7 +16,7 @@ class Normalise(nn.Module):
     scale: Tensor
     shift: Tensor
 
-    def __init__(self, view: View, enlarge: tuple[int, int] | None) -> None:
+    def __init__(self, view: ViewSection, enlarge: tuple[int, int] | None) -> None:
         super().__init__()
         mean, std = (torch.tensor(values).view(1, -1, 1, 1) for values in (view.mean, view.std))
         self.register_buffer("scale", 1 / std)

@@ -15,10 +15,10 @@ from torch import Tensor, nn
 
 from sonoedge.files import write_whole
 from sonoedge_export.console import say, track
+from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.normalise import to_levels
 from sonoedge_export.recipe import Schedule
-from sonoedge_export.regions import Regions
 from sonoedge_export.training.augment import add_rims, augment
 
 WARM_UP_SHARE = 0.15
@@ -52,19 +52,19 @@ def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def fingerprint(regions: Regions, *settings: object) -> str:
+def fingerprint(dataset: Dataset, *settings: object) -> str:
     """Differs whenever the run would, so that stale work is never resumed."""
     digest = hashlib.sha256()
-    for feed in regions.feeds:
+    for feed in dataset.feeds:
         digest.update(feed.data)
-    digest.update(repr(([(case.patient, case.label) for case in regions.cases], settings)).encode())
+    digest.update(repr(([(case.patient, case.label) for case in dataset.cases], settings)).encode())
     return digest.hexdigest()[:16]
 
 
 def fit(
     model: nn.Module,
     loss: Loss,
-    regions: Regions,
+    dataset: Dataset,
     schedule: Schedule,
     name: str,
     progress: Path | None,
@@ -83,7 +83,7 @@ def fit(
 
     patience = stopping.patience if stopping else math.inf
     while state.epoch < schedule.epochs and state.epoch - state.best_epoch < patience:
-        mean_loss = _run_epoch(_learning(model), loss, optimizer, regions, schedule, state.epoch, name)
+        mean_loss = _run_epoch(_learning(model), loss, optimizer, dataset, schedule, state.epoch, name)
         if not math.isfinite(mean_loss):
             raise RecipeError(f"{name}: the loss became {mean_loss}. Lower the recipe's learning_rate.")
         state.epoch += 1
@@ -122,11 +122,11 @@ def unsteadiness(logits: Tensor) -> Tensor | float:
     return STEADINESS_WEIGHT * divergence(logits[1], logits[0].detach()) if len(logits) > 1 else 0.0
 
 
-def class_weights(regions: Regions) -> Tensor:
+def class_weights(dataset: Dataset) -> Tensor:
     """Weights for the images under which the classes are equal, and no much-scanned patient dominates."""
-    images = Counter(case.patient for case in regions.cases)
-    weights = np.array([images[case.patient] ** -0.5 for case in regions.cases])
-    weights /= np.bincount(regions.labels, weights)[regions.labels]
+    images = Counter(case.patient for case in dataset.cases)
+    weights = np.array([images[case.patient] ** -0.5 for case in dataset.cases])
+    weights /= np.bincount(dataset.labels, weights)[dataset.labels]
     return torch.from_numpy(weights / weights.sum()).float()
 
 
@@ -142,7 +142,7 @@ def _run_epoch(
     model: nn.Module,
     loss: Loss,
     optimizer: torch.optim.Optimizer,
-    regions: Regions,
+    dataset: Dataset,
     schedule: Schedule,
     epoch: int,
     name: str,
@@ -150,14 +150,14 @@ def _run_epoch(
     # Each epoch has its own seed, so that no random state needs saving.
     torch.manual_seed(int.from_bytes(hashlib.sha256(f"{schedule.seed} {name} {epoch}".encode()).digest()[:7]))
     device = best_device()
-    labels = torch.from_numpy(regions.labels)
+    labels = torch.from_numpy(dataset.labels)
     steps = math.ceil(len(labels) / schedule.batch_size)
-    batches = class_weights(regions).multinomial(steps * schedule.batch_size, replacement=True).view(steps, -1)
+    batches = class_weights(dataset).multinomial(steps * schedule.batch_size, replacement=True).view(steps, -1)
     total = 0.0
     for step, rows in enumerate(track(batches, f"{name}, epoch {epoch + 1}/{schedule.epochs}")):
         done = (epoch + (step + 0.5) / steps) / schedule.epochs
         optimizer.param_groups[0]["lr"] = schedule.learning_rate * rate(done)
-        levels = _draw_batch(regions, rows, schedule, device)
+        levels = _draw_batch(dataset, rows, schedule, device)
         with half_precision(device):
             batch_loss = loss(levels, labels[rows].to(device))
         optimizer.zero_grad()
@@ -168,16 +168,16 @@ def _run_epoch(
     return total / steps
 
 
-def _draw_batch(regions: Regions, rows: Tensor, schedule: Schedule, device: torch.device) -> list[Tensor]:
+def _draw_batch(dataset: Dataset, rows: Tensor, schedule: Schedule, device: torch.device) -> list[Tensor]:
     batch: list[Tensor] = []
-    for feed in (torch.from_numpy(feed)[rows] for feed in regions.feeds):
+    for feed in (torch.from_numpy(feed)[rows] for feed in dataset.feeds):
         if feed.ndim == 2:
-            shown = torch.rand(len(rows), 1) >= HIDDEN_SHARE * regions.optional
+            shown = torch.rand(len(rows), 1) >= HIDDEN_SHARE * dataset.optional
             batch.append((feed * shown).to(device).expand(len(batch[0]), -1, -1))
             continue
         versions = [feed]
-        if regions.photos is not None:
-            versions.append(torch.from_numpy(regions.photos)[rows, torch.randint(regions.photos.shape[1], rows.shape)])
+        if dataset.photos is not None:
+            versions.append(torch.from_numpy(dataset.photos)[rows, torch.randint(dataset.photos.shape[1], rows.shape)])
         # As channels of one image, an image and its photo are changed alike.
         stacked = augment(to_levels(torch.cat(versions, 3).to(device)), schedule.augmentation, schedule.mirror)
         clean, *photographed = stacked.chunk(len(versions), 1)

@@ -7,22 +7,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sonoedge_export.console import say
+from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.checkpoint import load_weights, read_weights, save_weights
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Focal, Recipe, Training
-from sonoedge_export.regions import Regions
 from sonoedge_export.training.loop import Stopping, class_weights, fit, merged, unsteadiness
 
 LABEL_SMOOTHING = 0.05
 
 
-def train_member(recipe: Recipe, fold: int, learning: Regions, held_out: Regions, checkpoint: Path) -> Ensemble:
+def train_member(recipe: Recipe, fold: int, learning: Dataset, held_out: Dataset, checkpoint: Path) -> Ensemble:
     settings, finished = recipe.training, checkpoint.exists()
     torch.manual_seed(settings.seed * settings.folds + fold)
     pretrained = recipe.network.pretrained and not (finished or settings.start_from)
-    network = build_network(recipe.network, recipe.sockets(len(recipe.classes)), pretrained)
+    network = build_network(recipe.network, recipe.network_io(len(recipe.classes)), pretrained)
     member = Ensemble([network], recipe, recipe.network)
     if finished:
         say(f"Fold {fold}: already trained")
@@ -43,7 +43,7 @@ def train_member(recipe: Recipe, fold: int, learning: Regions, held_out: Regions
             total = total + own_loss(truth)
         return total + unsteadiness(logits.unflatten(0, levels[0].shape[:2]))
 
-    def learn(name: str, schedule: Training, rows: Regions, checking: Regions, progress: Path) -> None:
+    def learn(name: str, schedule: Training, rows: Dataset, checking: Dataset, progress: Path) -> None:
         def held_out_loss() -> float:
             logits = torch.from_numpy(member.score(*checking.feeds, description="Validating"))[:, 0]
             each = functional.cross_entropy(logits, torch.from_numpy(checking.labels), reduction="none")

@@ -10,10 +10,10 @@ import sonoedge
 from sonoedge.bundle import Bundle
 from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Calibration, Targets
-from sonoedge_export.calibration import TEMPERATURE_RANGE
-from sonoedge_export.cases import read_cases
+from sonoedge_export.calibration.fit import TEMPERATURE_RANGE
 from sonoedge_export.commands import calibrate
-from sonoedge_export.site_bundle import recalibrate
+from sonoedge_export.data.cases import read_cases
+from sonoedge_export.workflows.recalibrate import recalibrate
 
 ODDS = np.linspace(-9, 9, 181)
 

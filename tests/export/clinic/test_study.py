@@ -8,15 +8,15 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 import sonoedge
 from sonoedge.manifest import Locator, Vote
-from sonoedge_export.cases import read_cases
+from sonoedge_export.data.cases import read_cases
+from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.evaluation import shapley
 from sonoedge_export.evaluation.answers import by_patient
 from sonoedge_export.evaluation.calls import judge_votes
 from sonoedge_export.evaluation.located import iou
 from sonoedge_export.evaluation.measure import evaluate
-from sonoedge_export.evaluation.study import Study
 from sonoedge_export.evaluation.tables import tables
-from sonoedge_export.intake import Intake
+from sonoedge_export.workflows.evaluate import Study
 
 
 def study(cases, *paths, **options):
@@ -38,7 +38,7 @@ def test_stills_and_clips_vote_by_their_own_rules(bundle, table):
     cases = table(odds, [1] * 6 + [0] * 3, patient=np.repeat(list("abc"), 3))
     found = study(cases, bundle(vote=Vote(stills=0.5, clips=0.1)))
     assert found.vote["stills"].metrics["sensitivity"].value == 0.5
-    frames = replace(found.scores, regions=replace(found.scores.regions, from_clip=np.ones(9, bool)))
+    frames = replace(found.scores, dataset=replace(found.scores.dataset, from_clip=np.ones(9, bool)))
     votes = judge_votes(by_patient(frames, found.manifest), 1)
     assert {kind: calls.metrics["accuracy"].value for kind, calls in votes.items()} == {"clips": 1}
     assert study(cases, bundle()).vote == {}
@@ -156,8 +156,8 @@ class Misplacing:
 def test_the_locators_boxes_are_judged_on_the_same_patients(bundle, table, misses_above, missed):
     model = sonoedge.load(bundle())
     cases = table([-2, -1, 0.5, 0, 1, 2, 5], [0, 0, 0, 1, 1, 1, 1], roi=["0,0,16,16"] * 7)
-    intake = Intake({"organ": Misplacing(model.readers["organ"], misses_above)})
-    found = evaluate(model.manifest, "onnx", model.run, intake, read_cases(cases, ["well", "ill"], ["organ"]), "test")
+    loader = CaseLoader({"organ": Misplacing(model.readers["organ"], misses_above)})
+    found = evaluate(model.manifest, "onnx", model.run, loader, read_cases(cases, ["well", "ill"], ["organ"]), "test")
     boxes = found.locator.views["organ"]
     assert (boxes.not_found.value, found.locator.comparison.count) == (missed / 7, 7 - missed)
     assert "Not found" in "".join(shown.markdown() for shown in tables(found))

@@ -1,0 +1,39 @@
+"""One table of text, for the terminal, the model card and the report."""
+
+import re
+from dataclasses import dataclass
+
+from rich import box, table
+
+from sonoedge_export.console import results
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+    def print(self) -> None:
+        results.print(self.title, style="bold")
+        shown = table.Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+        for index, name in enumerate(self.header):
+            shown.add_column(name, justify="right" if index else "left", overflow="fold")
+        widths = [max(map(len, column)) + 3 for column in zip(self.header, *self.rows, strict=True)]
+        cramped = sum(widths) >= results.width and len(widths) > 3
+        for name, *cells in self.rows:  # an interval then goes whole under its value
+            shown.add_row(name, *(cell.replace(" (", "\n(") if cramped else cell for cell in cells))
+        results.print(shown)
+        if self.note:
+            results.print(self.note, end="\n\n")
+
+    def markdown(self) -> str:
+        header, *rows = ([as_markdown_text(cell) for cell in row] for row in [self.header, *self.rows])
+        rule = ["---", *["---:"] * (len(header) - 1)]
+        grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+        return f"{grid}\n\n{as_markdown_text(self.note)}".rstrip()
+
+
+def as_markdown_text(text: object) -> str:
+    return re.sub(r"([\\`*\[\]<>|&]|\b_|_\b)", r"\\\1", " ".join(str(text).split()))

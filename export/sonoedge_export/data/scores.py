@@ -1,0 +1,62 @@
+"""What a graph made of many cases, in the form that the SDK decides from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sonoedge.arrays import Flags, Floats, Ints
+from sonoedge.backends import Runner, run_each
+from sonoedge.decision import Evidence
+from sonoedge.manifest import Manifest
+from sonoedge.manifest.tensors import LOGITS
+from sonoedge.moves import moved_logits
+from sonoedge.regions import quality
+from sonoedge.result import ADVICE
+from sonoedge_export.console import track
+from sonoedge_export.data.dataset import Dataset
+from sonoedge_export.errors import NothingUsableError
+
+
+@dataclass(frozen=True)
+class Scores:
+    dataset: Dataset
+    logits: Floats  # [row, member, class]. NaN where the SDK refuses the row
+    moved: Sequence[Callable[[], Floats]] = ()  # for each row, where a saved graph is at hand
+    refusals: Sequence[str] = ()  # a reason code for each refused row
+
+    @cached_property
+    def usable(self) -> Flags:
+        return np.asarray(np.isfinite(self.logits).all((1, 2)))
+
+    def check_any_usable(self) -> None:
+        if not self.usable.any():
+            first = self.dataset.cases[0].where
+            raise NothingUsableError(f"The model refuses every case, from {first} on. {ADVICE[self.refusals[0]]}")
+
+    def take(self, rows: Sequence[int] | Ints) -> "Scores":
+        return Scores(self.dataset.take(rows), self.logits[rows], self._moved(rows))
+
+    def where(self, chosen: Flags) -> "Scores":
+        """The usable ones of these rows."""
+        return self.take(np.flatnonzero(chosen & self.usable))
+
+    def evidence(self, rows: Sequence[int]) -> Evidence:
+        """`rows` are one patient's."""
+        dataset = self.dataset
+        from_clip, from_photo = bool(dataset.from_clip[rows].any()), bool(dataset.from_photo[rows].any())
+        return Evidence(self.logits[rows], self._moved(rows), bool(dataset.image_only[rows[0]]), from_clip, from_photo)
+
+    def _moved(self, rows: Sequence[int] | Ints) -> list[Callable[[], Floats]]:
+        return [self.moved[row] for row in rows] if self.moved else []
+
+
+def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = "Predicting") -> Scores:
+    logits, refusals = [], []
+    for outputs in track(run_each(run, dataset.feeds), description, len(dataset.cases)):
+        reasons = [code for view in range(len(manifest.views)) for code in quality.output_reasons(outputs, view)]
+        logits.append(outputs[LOGITS][0] * (np.nan if reasons else 1))
+        refusals += reasons[:1]
+    moved = [moved_logits(run, manifest.views.values(), row) for row in zip(*dataset.feeds, strict=True)]
+    return Scores(dataset, np.array(logits), moved, refusals)

@@ -1,0 +1,1 @@
+"""Proving that each saved graph decides as PyTorch does, and repairing one that does not."""

@@ -1,0 +1,102 @@
+"""Saving an organ locator in each format. Every file must draw PyTorch's boxes on real scans."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.fx import GraphModule
+
+from sonoedge.arrays import Flags, Floats, Pixels
+from sonoedge.cases.masks import box_of
+from sonoedge.preprocess import Box
+from sonoedge.regions.organ import OUTPUT, detect
+from sonoedge_export.compress.annotate import Exemptions
+from sonoedge_export.compress.quantize import Quantization
+from sonoedge_export.console import say
+from sonoedge_export.console.tables import TextTable
+from sonoedge_export.errors import GateError
+from sonoedge_export.evaluation.located import iou
+from sonoedge_export.locators.converting import Converted, converted, traced
+from sonoedge_export.locators.network import Segmenter
+from sonoedge_export.recipe import GateSection
+
+FINE = 1000, 1000  # boxes are compared at this size, so that rounding to pixels plays no part
+
+
+@dataclass(frozen=True)
+class Passed:
+    files: list[Converted]
+    table: TextTable
+
+
+class LocatorGate:
+    def __init__(self, view: str, network: Segmenter, threshold: float, outlined: Pixels, limits: GateSection) -> None:
+        """`outlined` is [image, row, column, (scan, mask)], of calibration patients."""
+        self.view, self.network, self.threshold, self.limits = view, network.eval(), threshold, limits
+        self.scans = np.ascontiguousarray(outlined[..., :1])
+        with torch.no_grad():
+            maps = torch.cat([network(scan)[OUTPUT] for scan in torch.from_numpy(self.scans).split(1)]).numpy()
+        if not np.isfinite(maps).all():
+            raise GateError(f"The {view} locator gives NaN or infinity in PyTorch itself. Train it again.")
+        self.reference = self._boxes(maps)
+        self._check_use(outlined[..., 1] > 127)
+
+    def save(self, names: Sequence[str], precision: str, samples: Pixels | None) -> Passed:
+        """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
+        for graph, repair in self._candidates(samples):
+            files, rows = [], []
+            for file in converted(graph, names, precision, self.scans):
+                agreement = _mean_iou(self._boxes(file.maps), self.reference) if np.isfinite(file.maps).all() else 0
+                if agreement < self.limits.locator_agreement:
+                    failure = (
+                        f"as {file.name}, the {self.view} locator's boxes have a mean IoU of {agreement:.3f} with "
+                        f"PyTorch's, which is under {self.limits.locator_agreement:g}"
+                    )
+                    say(f"The gate failed: {failure}.")
+                    break
+                files.append(file)
+                rows.append([file.name, f"{len(file.saved) / 1e6:.2f}", f"{agreement:.3f}", "pass"])
+            else:
+                title = (
+                    f"The {self.view} locator as {precision.upper()}{repair}, on {len(self.scans)} calibration images"
+                )
+                return Passed(files, TextTable(title, ["Format", "MB", "Mean IoU with PyTorch's boxes", "Gate"], rows))
+        remedy = "Leave that format out" if precision == "fp32" else "Try --precision fp32"
+        raise GateError(f"Nothing was written: {failure}. {remedy}, or {self._opt_out}.")
+
+    def _candidates(self, samples: Pixels | None) -> Iterator[tuple[GraphModule, str]]:
+        graph = traced(self.network, self.scans)
+        if samples is None:
+            yield graph, ""
+            return
+        say(f"Quantizing the {self.view} locator on {len(samples)} images")
+        quantization = Quantization(graph, samples)
+        yield quantization.build(), ""
+        say("Repairing: its weights stay INT8, and it computes in float.")
+        yield quantization.build(Exemptions(frozenset(quantization.rounded))), ", repaired to compute in float"
+
+    def _check_use(self, masks: Flags) -> None:
+        """A locator that has not learnt would have the model judge the wrong tissue, in silence."""
+        scale = np.tile(np.divide(FINE, masks.shape[:0:-1]), 2)
+        pairs = [(box, box_of(mask) * scale) for box, mask in zip(self.reference, masks, strict=True) if mask.any()]
+        if pairs and (overlap := _mean_iou(*zip(*pairs, strict=True))) < self.limits.locator_iou:
+            raise GateError(
+                f"Nothing was written: the {self.view} locator's boxes have a mean IoU of {overlap:.2f} with the "
+                f"calibration masks', which is under {self.limits.locator_iou:g}. Give it more masks or steps, "
+                f"or {self._opt_out}."
+            )
+
+    def _boxes(self, maps: Floats) -> list[Box | None]:
+        sightings = (detect(each[0], self.threshold, FINE) for each in maps)
+        return [sighting.box if sighting else None for sighting in sightings]
+
+    @property
+    def _opt_out(self) -> str:
+        return f"set enabled = false under [views.{self.view}.locator]"
+
+
+def _mean_iou(given: Sequence[Box | None], wanted: Sequence[Box | None]) -> float:
+    """Two that both see nothing agree."""
+    pairs = zip(given, wanted, strict=True)
+    return float(np.mean([one is other if one is None or other is None else iou(one, other) for one, other in pairs]))

@@ -1,0 +1,1 @@
+"""The published designs that a recipe can name."""
