@@ -20,7 +20,7 @@ ADVICE = {
     "images_disagree": "The images, counted one by one, point to another finding than their average does.",
     "positive_image": "One of the images, taken alone, clearly suggests the disease.",
     "depends_on_box": "A slightly different box would not rule the disease out. Take another view, and do not redraw.",
-    "too_brief": "The organ has been in view for too short a time to rule the disease out. Hold the probe on it.",
+    "too_brief": "Too few of the frames so far rule the disease out. Hold the probe still on the organ.",
     "box_too_tight": "The box seems to cut the organ. Draw it around the whole organ, with a little room on each side.",
     "box_too_loose": "The box seems much too large. Draw it around the organ alone, with a little room on each side.",
     "whole_screen": "This seems to be a whole screen, and not a crop. Draw a box around the organ alone.",

@@ -38,9 +38,9 @@ def test_corners_in_any_order_give_the_same_unmirrored_view(corners, order):
 @given(displays(), arrays(float, (5, 2), elements=st.floats(0.01, 0.99)))
 def test_a_homography_meets_its_corners_and_carries_points_there_and_back(corners, points):
     homography = geometry.fit_homography(SQUARE, corners)
-    carried = geometry.carry(homography, points)
-    assert geometry.carry(homography, SQUARE) == pytest.approx(corners, abs=0.01)
-    assert geometry.carry(np.linalg.inv(homography), carried) == pytest.approx(points, abs=1e-6)
+    carried = geometry.transform_points(homography, points)
+    assert geometry.transform_points(homography, SQUARE) == pytest.approx(corners, abs=0.01)
+    assert geometry.transform_points(np.linalg.inv(homography), carried) == pytest.approx(points, abs=1e-6)
     assert geometry.within(homography, carried).all()
 
 

@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import ImageFilter
+from PIL import ImageFilter, ImageOps
 
 import sonoedge
 from sonoedge.inputs.raw import PIXEL_FORMATS, from_buffer
 from sonoedge.manifest import Calibration
+from sonoedge.preprocess import to_tensor
 
 BLANK = np.zeros((60, 60), np.uint8)
 COLOUR = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
@@ -68,7 +69,7 @@ def test_a_frame_in_flight_never_reaches_the_next_patient(model, scripted, sweep
         live.new_patient("full")
         release.set()
         assert (live.result(wait=True), delivered) == (None, [])
-        assert feed(live, sweep[1:2])
+        assert feed(live, [ImageOps.mirror(sweep[1])])
         with pytest.raises(sonoedge.InputError, match="needs a box"):
             live.new_patient()
         assert live.result() is None
@@ -78,8 +79,10 @@ def test_a_probe_still_frozen_on_the_last_patient_gives_no_result(model, sweep):
     with sonoedge.Live(model, "full") as live:
         assert feed(live, sweep[:1])
         live.new_patient((4, 4, 380, 250))
-        assert feed(live, sweep[:1] * 3) is None
-        assert feed(live, sweep[1:2]).images[0].frame == 3
+        noisy = (sweep[0] + np.random.default_rng(0).normal(0, 2, np.shape(sweep[0]))).clip(0, 255).astype(np.uint8)
+        assert feed(live, [sweep[0], noisy]) is None
+        assert feed(live, [np.zeros_like(noisy), sweep[0]]).outcome == "unusable"
+        assert feed(live, [ImageOps.mirror(sweep[6])]).images[0].frame == 4
 
 
 def test_a_frame_that_is_being_copied_never_reaches_the_next_patient(model, region):
@@ -142,6 +145,18 @@ def test_a_negative_needs_half_a_second_of_usable_frames(lenient, region, clock)
         glimpses = play(live, clock, [region, BLANK] * 12, step=0.5)
         assert {result.reasons[0].code for result in glimpses} == {"too_brief"}
         assert [result.label for result in play(live, clock, [region] * 9)] == [None] * 8 + ["non_ba"]
+
+
+@pytest.mark.parametrize(("soft", "code"), [([0.5, 0], "too_brief"), ([0, 9], "positive_image")])
+def test_one_sharp_frame_does_not_clear_what_the_other_frames_doubt(scripted, sweep, clock, soft, code):
+    model = scripted()
+    run, sharp = scripted(*[[9, 0]] * 99).run, to_tensor(sweep[6], model.manifest.views["gallbladder"])
+    other = scripted(*[soft] * 99).run
+    model.run = lambda tensor: (run if np.array_equal(tensor[0], sharp) else other)(tensor)
+    model.readers = {name: replace(each, check_organ=None) for name, each in model.readers.items()}
+    with sonoedge.Live(model, "full") as live:
+        result = play(live, clock, [sweep[0]] * 16 + [sweep[6]] + [sweep[0]] * 2)[-1]
+    assert (result.probabilities["ba"] < 0.01, [reason.code for reason in result.reasons]) == (True, [code])
 
 
 def test_a_probe_that_shows_nothing_announces_nothing_and_its_result_goes_stale(lenient, sweep, clock):

@@ -35,6 +35,11 @@ def test_the_crop_carries_no_metadata(model, region):
     assert model.predict(region, roi="full").images[0].crop.info == {}
 
 
+def test_a_finished_crop_of_a_photo_is_judged_as_a_photo(model, region):
+    for given in (region, sonoedge.Clip([region])):
+        assert model.predict(given, "full", source="photo").images[0].source == "photo"
+
+
 def test_each_image_may_have_its_own_box(model, region):
     both = model.predict([SAMPLE, ImageOps.mirror(region)], roi=[SAMPLE_BOX, "full"])
     alone = [model.predict(image, roi="full").members for image in (region, ImageOps.mirror(region))]

@@ -1,7 +1,7 @@
 """Ids that cannot tell one patient from another. Rows with the same id are pooled, so such an id would mix patients."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sonoedge.errors import CasesError
 from sonoedge.files import normalise_name
@@ -19,23 +19,8 @@ PLACEHOLDERS = frozenset(
         *("anon", "anonymous", "anonymised", "anonymized", "deidentified", "de identified", "redacted", "removed"),
         *("unknown patient", "patient", "baby", "infant", "newborn", "john doe", "jane doe", "baby doe", "n n"),
         *("same", "ditto", "same as above", "同上"),
-        *(
-            "无",
-            "無",
-            "暂无",
-            "暫無",
-            "没有",
-            "沒有",
-            "空",
-            "空白",
-            "空值",
-            "未知",
-            "不详",
-            "不詳",
-            "不明",
-            "缺失",
-            "缺",
-        ),
+        *("无", "無", "暂无", "暫無", "没有", "沒有", "空", "空白", "空值"),
+        *("未知", "不详", "不詳", "不明", "缺失", "缺"),
         *("匿名", "无名", "無名", "无名氏", "無名氏", "未填", "未填写", "未提供", "待定", "待补", "无编号", "不适用"),
         *("なし", "無し", "該当なし", "없음", "미상", "익명", "알 수 없음"),
         *("unbekannt", "anonym", "keine", "keine angabe", "k a", "n v", "leer", "fehlt", "onbekend", "anoniem", "geen"),
@@ -48,6 +33,12 @@ PLACEHOLDERS = frozenset(
         *("مجهول", "غير معروف", "لا يوجد"),
     }
 )
+# With no digit beside them, these say "none" in any phrase.
+NONE_WORDS = re.compile(
+    r"\b(?:unknown|anonymous|missing|null|none|not|no (?:id|mrn|number|record|match))\b|未知|不详|匿名"
+)
+NO_NUMBER = re.compile(r"\\N|-\d+(?:[.,]0+)?")  # a database's NULL, and -1 or -999
+ZERO = re.compile(r"0+(?:[.,]0+)?")
 PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~。、【】「」¿¡]+")
 
 # As spreadsheets abbreviate them. None writes capitals, so MAR-01 was typed, and may be a site's code.
@@ -56,7 +47,7 @@ MONTH = (
     r"juin|juil|août|déc|ene|abr|ago|dic|fev|set|out|gen|mag|giu|lug|ott|mrt|mei|"
     r"янв|фев|мар|апр|май|июн|июл|авг|сен|окт|ноя|дек)\.?"
 )
-DAY, YEAR, TIME = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:19|20)\d\d", r"\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
+DAY, YEAR, TIME = r"(?:0?\d|[12]\d|3[01])", r"(?:19|20)\d\d", r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: [AP]M)?"
 DATES = (
     rf"{DAY}\.?[-/. ]{MONTH}(?:[-/ ]\d\d(?:\d\d)?)?",
     rf"{MONTH}[-/. ]\d\d(?:\d\d)?",
@@ -66,7 +57,7 @@ DATES = (
     r"(?:\d+[年년] ?)?\d\d?[月월](?: ?\d\d?[日일])?",
 )
 DAMAGE = {
-    "a number that a spreadsheet has shortened to scientific notation": r"-?\d[.,]\d+E[-+]?\d+|\d+E\+\d+",
+    "a number that a spreadsheet has shortened to scientific notation": r"-?\d[.,]\d+E[-+]?\d+|\d+E\+\d+|\dE-\d\d",
     "a date or time, which a spreadsheet makes of an id such as 3-12": rf"(?:{'|'.join(DATES)})(?:[ T]{TIME})?|{TIME}",
     "a spreadsheet's error value": r"#\D+|#.*[!?]|Err:\d{3}",
     "text that lost its letters when it was saved": r".*\ufffd.*|(?=.*\w).*\?\?.*",
@@ -81,9 +72,22 @@ def id_fault(patient: str) -> str:
     if found := DAMAGED.fullmatch(patient):
         return f"the patient id {patient!r} is {list(DAMAGE)[(found.lastindex or 1) - 1]}. {RESTORE}"
     words = PUNCTUATION.sub(" ", normalise_name(patient)).strip()
-    if words in PLACEHOLDERS or not any(map(str.isalnum, words)):
+    says_none = NO_NUMBER.fullmatch(patient) or (NONE_WORDS.search(words) and not any(map(str.isdigit, words)))
+    if says_none or words in PLACEHOLDERS or not any(map(str.isalnum, words)):
         return f"the patient id {patient!r} is a placeholder, which patients could share. Give each their own id."
     return ""
+
+
+def check_zero(ids: Sequence[tuple[str, str]]) -> None:
+    """A lookup of a blank cell gives 0. It passes on one row, or at the head of a table that counts from 0."""
+    rows = [row for row, (_, patient) in enumerate(ids) if ZERO.fullmatch(patient)]
+    counts_up = rows == list(range(len(rows))) and any(patient.lstrip("0") == "1" for _, patient in ids)
+    if len(rows) > 1 and not counts_up:
+        where, patient = ids[rows[1]]
+        raise CasesError(
+            f"{where}: the patient id {patient!r} is on several rows, and may stand for none. Give each patient their "
+            "own id. If it is right, put a letter before it."
+        )
 
 
 def check_not_rounded(ids: Iterable[tuple[str, str]]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from sonoedge.cases.ids import check_not_rounded, id_fault
+from sonoedge.cases.ids import check_not_rounded, check_zero, id_fault
 from sonoedge.cases.patient import ImageFile, view_named
 from sonoedge.clinical import read_value
 from sonoedge.errors import CasesError, InputError
@@ -39,7 +39,9 @@ def read_table(path: Path, columns: Iterable[str]) -> list[tuple[str, Row]]:
     rows = [(f"{path}, row {number}", row) for number, row in read_rows(path, required)]
     if not rows:
         raise CasesError(f"{path} has a header but no rows. Add a row for each image.")
-    check_not_rounded((where, row["patient"]) for where, row in rows)
+    ids = [(where, row["patient"]) for where, row in rows]
+    check_not_rounded(ids)
+    check_zero(ids)
     return rows
 
 

@@ -1,5 +1,7 @@
 """A draft of one view's region for each frame of a clip or a live stream, in turn."""
 
+from dataclasses import replace
+
 from PIL import Image
 
 from sonoedge.errors import InputError
@@ -35,7 +37,8 @@ class FrameCropper:
         if roi is None:
             return cutter.by_rule(self._follower.see(frame)[0])
         if is_full(roi):
-            return self._export(frame, roi)
+            draft = self._export(frame, roi)
+            return Candidate.of(replace(draft.finish(), source="photo")) if self._source == "photo" else draft
         self._check_size(frame.size)
         if self._source == "photo" or (self._source is None and could_be_photo(DecodedImage.of(frame))):
             scan, placed = self._follower.see(frame)

@@ -146,6 +146,7 @@ class Live:
                 self._changed.wait_for(lambda: self._waiting or self._closed, self._time_until_stale())
                 exam, waiting, self._waiting = self._exam, self._waiting, None
                 if waiting is None and self._closed:
+                    self._status = Status(stale=self._status.stale)
                     return
                 self._busy = True
             try:

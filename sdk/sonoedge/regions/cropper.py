@@ -20,7 +20,7 @@ from sonoedge.screen.scan import Scan, Source, is_whole_screen
 
 OVERSAMPLING = 2  # the last resize needs this many pixels for each of the model's, to do its own anti-aliasing
 KEPT_SIDE = 256  # of a frame's crop
-MOST_OF_PICTURE = 0.8  # a larger box may be around the whole screen
+MOST_OF_PICTURE = 0.4  # a larger box may be around a whole screen, as in a frame grabber's wide picture
 NOT_FOUND = {"box": "no_organ", "colour": "no_colour"}
 
 

@@ -34,7 +34,8 @@ def extract(
     if isinstance(still, Scan):
         return _from_scan(still, marked, cutter)
     picture = decode(marked, view, source)
-    return cut(picture, find_screen(picture, marked, source, backend, threads), marked, cutter)
+    region = cut(picture, find_screen(picture, marked, source, backend, threads), marked, cutter)
+    return replace(region, source="photo") if source == "photo" else region  # a finished crop of one too
 
 
 def decode(marked: InputImage, view: View, source: str | None = None) -> DecodedImage:
