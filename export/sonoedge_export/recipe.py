@@ -22,6 +22,7 @@ from pydantic import (
 
 from sonoedge import manifest
 from sonoedge.files import located, read_text, relative
+from sonoedge.manifest.protocol import Protocol
 from sonoedge_export.errors import RecipeError
 
 
@@ -241,6 +242,7 @@ class Recipe(Section):
     gate: GateSection = GateSection()
     text: manifest.Text = manifest.Text()
     translations: dict[str, manifest.Text] = {}
+    protocol: Protocol | None = None
     card: CardSection = CardSection()
 
     @model_validator(mode="after")
@@ -272,6 +274,8 @@ class Recipe(Section):
         }
         if problem := next((problem for problem, holds in faults.items() if holds), None):
             raise ValueError(problem)
+        if self.protocol:
+            self.manifest_for(1)  # which checks it against the classes and the words, before any training
         return self
 
     @property
@@ -308,6 +312,7 @@ class Recipe(Section):
             clinical=self.clinical_on_device,
             image_only=neutral if self.network.image_only else None,
             vote=self.vote,
+            protocol=self.protocol,
             targets=manifest.Targets(**self.decision.model_dump()),
         )
 

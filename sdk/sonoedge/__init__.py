@@ -1,29 +1,54 @@
 """Ultrasound AI that runs offline, and says when not to trust it."""
 
+from sonoedge.bundle import EMBEDDED, SAMPLE, Bundle
+from sonoedge.capture import Capture
+from sonoedge.cases.ids import id_fault
+from sonoedge.clinical import read_value
 from sonoedge.errors import BackendError, BundleError, CasesError, Error, InputError
+from sonoedge.files import write_whole
 from sonoedge.inputs.clip import Clip
+from sonoedge.inputs.own_decoder import file_kind, frame_times
 from sonoedge.live import Live
 from sonoedge.live.running_result import Status
+from sonoedge.manifest import Manifest, Text
 from sonoedge.model import Model, load
+from sonoedge.protocol import Advice, advise
 from sonoedge.regions.inputs import StoredCrop
+from sonoedge.render.wording import percent
 from sonoedge.result import ImageResult, Reason, Result
 from sonoedge.screen.scan import Scan, find_scan
+from sonoedge.spreadsheet import write_rows
 
 __all__ = [
+    "EMBEDDED",
+    "SAMPLE",
+    "Advice",
     "BackendError",
+    "Bundle",
     "BundleError",
+    "Capture",
     "CasesError",
     "Clip",
     "Error",
     "ImageResult",
     "InputError",
     "Live",
+    "Manifest",
     "Model",
     "Reason",
     "Result",
     "Scan",
     "Status",
     "StoredCrop",
+    "Text",
+    "advise",
+    "file_kind",
     "find_scan",
+    "frame_times",
+    "id_fault",
     "load",
+    "percent",
+    "read_value",
+    "write_rows",
+    "write_whole",
 ]

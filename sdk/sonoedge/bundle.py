@@ -22,11 +22,17 @@ SUMS = "SHA256SUMS"
 MAX_BYTES, MAX_TEXT_BYTES = 2 * 1024**3, 8 * 1024**2
 
 ASSETS = Path(__file__).parent / "assets"
-EMBEDDED = ASSETS / "biliary-atresia.sono"
+EMBEDDED = ASSETS / "biliary-atresia.sono"  # the model that `load()` opens by default
+SAMPLE = ASSETS / "photo.jpg"  # for that model: a simulated photo of a generated scan
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """A .sono file's contents, checked against their sums but not run.
+
+    print(sonoedge.Bundle.read(sonoedge.EMBEDDED).card)
+    """
+
     manifest: Manifest
     graphs: Mapping[str, bytes] = field(repr=False)  # by back end
     known_inputs: Feeds = field(repr=False)

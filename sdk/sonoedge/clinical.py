@@ -36,7 +36,10 @@ def encode(given: Values | None, inputs: Mapping[str, Clinical], optional: bool)
 
 
 def read_value(name: str, value: object, wanted: Clinical) -> float | None:
-    """The number before its mean and deviation are applied. None, NaN and blank text are missing."""
+    """The number before its mean and deviation are applied. None, NaN and blank text are missing.
+
+    sonoedge.read_value("ggt", "420,5", model.manifest.clinical["ggt"])  # or an InputError
+    """
     text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()  # as for full-width digits
     if text.lower() in ("", "nan"):
         return None

@@ -64,7 +64,11 @@ def _decode(data: bytes) -> str:
 
 @contextmanager
 def write_whole(path: Path) -> Iterator[BinaryIO]:
-    """Open a draft that replaces `path` only once it is complete and on disk."""
+    """Open a draft that replaces `path` only once it is complete and on disk.
+
+    with sonoedge.write_whole(Path("result.json")) as file:
+        file.write(data)
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     # A fixed name, so that the next run takes over a draft left by a power cut.
     draft = path.with_name(f".{path.name}.draft")

@@ -78,7 +78,9 @@ def test_the_schema_and_the_page_have_every_field(kind):
         part["required"].remove("format_version")
     assert list(part["properties"]) == [field.name for field in fields(kind)]
     for field in fields(kind):
-        said, default = part["properties"][field.name], field.default if field.default_factory is MISSING else {}
+        said, default = part["properties"][field.name], field.default
+        if field.default_factory is not MISSING:
+            default = [] if field.default_factory is list else {}
         assert shape_of(get_type_hints(kind)[field.name]).items() <= said.items()
         assert (said.get("default", MISSING), field.name in part["required"]) == (default, default is MISSING)
         assert f"`{field.name}`" in PAGE

@@ -68,7 +68,10 @@ THOUSANDS = re.compile(r"[,.'\s](?=\d{3})")
 
 
 def id_fault(patient: str) -> str:
-    """Why this id may stand for several patients, and what to do. Empty for a sound id."""
+    """Why this id may stand for several patients, and what to do. Empty for a sound id.
+
+    sonoedge.id_fault("unknown")  # "the patient id 'unknown' is a placeholder, ..."
+    """
     if found := DAMAGED.fullmatch(patient):
         return f"the patient id {patient!r} is {list(DAMAGE)[(found.lastindex or 1) - 1]}. {RESTORE}"
     words = PUNCTUATION.sub(" ", normalise_name(patient)).strip()

@@ -7,13 +7,12 @@ from pathlib import Path
 import click
 
 import sonoedge
-from sonoedge.bundle import ASSETS, EMBEDDED, Bundle
+from sonoedge.bundle import EMBEDDED, SAMPLE, Bundle
 from sonoedge.cli.output import check_pictures, print_result, save_picture
 from sonoedge.errors import BackendError, InputError
 from sonoedge.preprocess import parse_roi
 from sonoedge.render import wording
 
-SAMPLE = ASSETS / "photo.jpg"
 SAMPLE_BOX = (686, 480, 476, 354)
 SAMPLE_NOTE = "The sample is a simulated photo of a generated phantom, not a patient."
 

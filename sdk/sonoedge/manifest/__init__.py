@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sonoedge.errors import BundleError
+from sonoedge.manifest.protocol import Protocol, require
 from sonoedge.manifest.typed_json import build
 
 FORMAT_VERSION = 3  # what an older manifest lacks has a default that keeps its meaning
@@ -23,8 +24,8 @@ class Locator:
     threshold: float = 0.5
 
     def __post_init__(self) -> None:
-        _require(0 < min(self.height, self.width) <= max(self.height, self.width) <= MAX_VIEW_SIDE, "locator size")
-        _require(0 < self.threshold < 1, "locator threshold")
+        require(0 < min(self.height, self.width) <= max(self.height, self.width) <= MAX_VIEW_SIDE, "locator size")
+        require(0 < self.threshold < 1, "locator threshold")
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,12 @@ class View:
     locator: Locator | None = None
 
     def __post_init__(self) -> None:
-        _require(0 < min(self.height, self.width) <= max(self.height, self.width) <= MAX_VIEW_SIDE, "view size")
-        _require(self.channels in (1, 3), "channel count")
-        _require(self.resize in RESIZES, f"resize rule {self.resize!r}")
-        _require(
-            self.resize != "crop" or max(self.height, self.width) <= self.short_side <= MAX_VIEW_SIDE, "short side"
-        )
-        _require(self.region in REGIONS, f"region rule {self.region!r}")
-        _require(0 <= self.margin <= 1 and 0 < self.frames <= 1, "margin or share of frames")
+        require(0 < min(self.height, self.width) <= max(self.height, self.width) <= MAX_VIEW_SIDE, "view size")
+        require(self.channels in (1, 3), "channel count")
+        require(self.resize in RESIZES, f"resize rule {self.resize!r}")
+        require(self.resize != "crop" or max(self.height, self.width) <= self.short_side <= MAX_VIEW_SIDE, "short side")
+        require(self.region in REGIONS, f"region rule {self.region!r}")
+        require(0 <= self.margin <= 1 and 0 < self.frames <= 1, "margin or share of frames")
 
     @property
     def needs_box(self) -> bool:
@@ -69,8 +68,8 @@ class Clinical:
     std: float = 1.0
 
     def __post_init__(self) -> None:
-        _require(self.std > 0 and (bool(self.choices) or self.low < self.high), "clinical range")
-        _require(not self.log or self.low >= 0, "range for a logarithm")
+        require(self.std > 0 and (bool(self.choices) or self.low < self.high), "clinical range")
+        require(not self.log or self.low >= 0, "range for a logarithm")
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class Vote:
     clips: float | None = None
 
     def __post_init__(self) -> None:
-        _require(all(share is None or 0 < share <= 1 for share in (self.stills, self.clips)), "vote: give 0.5 for 50%")
+        require(all(share is None or 0 < share <= 1 for share in (self.stills, self.clips)), "vote: give 0.5 for 50%")
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,8 @@ class Targets:
     fit_on_test: bool = False  # the test split helped to set the numbers, so it cannot test them
 
     def __post_init__(self) -> None:
-        _require(0 < self.sensitivity < 1 and 0 <= self.accuracy <= 1 and 0 <= self.max_uncertainty <= 1, "target")
-        _require(self.threshold in ("accuracy", "youden"), f"threshold rule {self.threshold!r}")
+        require(0 < self.sensitivity < 1 and 0 <= self.accuracy <= 1 and 0 <= self.max_uncertainty <= 1, "target")
+        require(self.threshold in ("accuracy", "youden"), f"threshold rule {self.threshold!r}")
 
 
 @dataclass(frozen=True)
@@ -112,9 +111,9 @@ class Calibration:
     box_moves: bool = False  # and it must survive small moves of the box
 
     def __post_init__(self) -> None:
-        _require(self.temperature_single >= MIN_TEMPERATURE, "temperature")
+        require(self.temperature_single >= MIN_TEMPERATURE, "temperature")
         thresholds = self.max_uncertainty, self.clear_below, self.clear_photos_below
-        _require(all(0 <= threshold <= 1 for threshold in thresholds), "threshold")
+        require(all(0 <= threshold <= 1 for threshold in thresholds), "threshold")
 
     def limit(self, from_photo: bool) -> float:
         return min(self.clear_below, self.clear_photos_below) if from_photo else self.clear_below
@@ -130,12 +129,15 @@ class Graph:
     tolerance: float
 
     def __post_init__(self) -> None:
-        _require(self.tolerance >= 0, "tolerance")
+        require(self.tolerance >= 0, "tolerance")
 
 
 @dataclass(frozen=True)
 class Text:
-    """The model's own words for the clinician."""
+    """The model's own words for the clinician.
+
+    print(model.manifest.text.advice[result.label])
+    """
 
     title: str = ""
     use: str = ""  # whom and which scans it is for
@@ -145,11 +147,24 @@ class Text:
     unusable: str = "No image could be judged. Take another, or get an expert's review."
     not_found: str = "An organ that cannot be found is not a negative result. Get an expert's review."
     keeps_failing: str = "Several images could not be judged. Do not keep trying: get an expert's review."
-    names: dict[str, str] = field(default_factory=dict)  # of views, clinical values and their choices
+    names: dict[str, str] = field(default_factory=dict)  # of views, clinical values, questions and their choices
+    guide: dict[str, str] = field(default_factory=dict)  # how to scan, by the name of the drawing that goes with it
+    # The protocol's words.
+    hints: dict[str, str] = field(default_factory=dict)  # by question
+    actions: dict[str, str] = field(default_factory=dict)  # by rule. "{when}" stands for "today" or "within 3 days"
+    explanations: dict[str, str] = field(default_factory=dict)  # by rule or note
+    parents: dict[str, str] = field(default_factory=dict)  # by rule, for the patient's family
+    deadline: str = ""  # what `best_before_day` means
+    source: str = ""  # where the protocol comes from, and who has reviewed it
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """A model's classes, views, words and protocol.
+
+    print(model.manifest.classes, list(model.manifest.views))
+    """
+
     name: str
     version: str
     classes: list[str]
@@ -164,19 +179,26 @@ class Manifest:
     image_only: Calibration | None = None  # for a model that can answer without its clinical values
     vote: Vote = field(default_factory=Vote)
     targets: Targets = field(default_factory=Targets)
+    protocol: Protocol | None = None
 
     def __post_init__(self) -> None:
-        _require(len(set(self.classes)) == len(self.classes) >= 2, "class list")
-        _require(self.positive is None or self.positive in self.classes, "positive class")
-        _require(self.members >= 1, "number of members")
+        require(len(set(self.classes)) == len(self.classes) >= 2, "class list")
+        require(self.positive is None or self.positive in self.classes, "positive class")
+        require(self.members >= 1, "number of members")
         for calibration in (self.calibration, self.image_only):
             while calibration:
-                _require(len(calibration.offsets) == len(self.classes), "number of offsets")
+                require(len(calibration.offsets) == len(self.classes), "number of offsets")
                 calibration = calibration.inherited
-        _require(1 <= len(self.views) <= MAX_VIEWS, "number of views")
-        _require(self.image_only is None or bool(self.clinical), "image_only without clinical values")
+        require(1 <= len(self.views) <= MAX_VIEWS, "number of views")
+        require(self.image_only is None or bool(self.clinical), "image_only without clinical values")
         locators = (view.locator for view in self.views.values() if view.locator)
-        _require(all(locator.files.keys() == self.graphs.keys() for locator in locators), "set of locator files")
+        require(all(locator.files.keys() == self.graphs.keys() for locator in locators), "set of locator files")
+        if self.protocol:
+            require(self.positive is not None, "protocol without a positive class")
+            for rule in self.protocol.rules:
+                require(rule.name in self.text.actions, f"rule {rule.name!r}, which has no words in text.actions")
+            for note in self.protocol.notes:
+                require(note in self.text.explanations, f"note {note!r}, which has no words in text.explanations")
 
     @property
     def clinical_optional(self) -> bool:
@@ -201,7 +223,7 @@ class Manifest:
         try:
             document = json.loads(text)
             version = build(int, document["format_version"], "format_version")
-            _require(version >= 1, "format version")
+            require(version >= 1, "format version")
             if version > FORMAT_VERSION:
                 raise BundleError(
                     f"it has format version {version}, and this sonoedge reads up to {FORMAT_VERSION}. "
@@ -226,8 +248,3 @@ def _one_temperature(old: Any) -> Any:
     if old["temperature_several"] > old["temperature_single"]:
         new["inherited"] = {**new, "temperature_single": old["temperature_several"]}
     return new
-
-
-def _require(holds: bool, what: str) -> None:
-    if not holds:
-        raise ValueError(f"unsupported {what}")
