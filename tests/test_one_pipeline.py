@@ -162,7 +162,11 @@ def as_live(model, frames, roi):
 @pytest.mark.parametrize("source", ["export", "photo"])
 def test_repeating_a_picture_clears_nobody_whom_no_showing_clears(crop, bundle, source):
     model = sonoedge.Model(Bundle.read(bundle), threads=1)
-    image, roi = (crop, "full") if source == "export" else (Image.open(SAMPLE).reduce(2), np.divide(SAMPLE_BOX, 2))
+    image, roi = (
+        (crop, "full")
+        if source == "export"
+        else (Image.open(STORED / "phantom-photo.jpg").reduce(2), np.divide(SAMPLE_BOX, 2))
+    )
     frames = list(copies(image, 4))
     showings = [model.predict(each, roi) for frame in frames for each in (frame, sonoedge.Clip([frame]))]
     risks = [result.probabilities["ba"] for result in showings]

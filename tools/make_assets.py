@@ -15,6 +15,8 @@ from sonoedge_export.simulate.vendor import Screen
 
 CHANNELS = 16
 SEED = 8
+PHANTOM = 667  # picked because the embedded model gives it a clear answer
+SCAN, ORGAN = (800, 600), (127, 134, 510, 349)
 
 
 def saturation_probe() -> bytes:
@@ -43,7 +45,12 @@ def saturation_probe() -> bytes:
 
 def sample_photo() -> Photo:
     random = np.random.default_rng(SEED)
-    phantom, (x, y, width, height) = make_phantom(seed=0, shrunken=False, height=600)
+    whole, organ = make_phantom(PHANTOM, shrunken=True, height=600)
+    x, y, width, height = ORGAN
+    # Zoomed in, as a scanner would be on so small a gallbladder.
+    scale = np.divide(organ[2:], (width, height))
+    start = organ[:2] - scale * (x, y)
+    phantom = whole.resize(SCAN, Image.Resampling.BICUBIC, (*start, *(start + scale * SCAN)))
     canvas, left, top = Image.new("RGB", (1120, 840)), 160, 130
     canvas.paste(phantom, (left, top))
 

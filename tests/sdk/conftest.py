@@ -25,7 +25,7 @@ def bundle():
 
 @pytest.fixture
 def phantom():
-    """The scan that the demo's photo shows, as a scanner would export it."""
+    """A drawn scan, as a scanner would export it."""
     with Image.open(Path(__file__).with_name("stored") / "phantom.png") as image:
         return image.copy()
 

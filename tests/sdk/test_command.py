@@ -12,6 +12,7 @@ BOX = ",".join(map(str, SAMPLE_BOX))
 def test_the_demo_prints_what_the_model_says_and_draws_a_heatmap(command, model, tmp_path):
     run = command("demo", cwd=tmp_path)
     result = model.predict(SAMPLE, SAMPLE_BOX)
+    assert result.outcome == "confident"
     assert "generated phantom" in run.stdout
     assert result.outcome.capitalize() in run.stdout
     assert f"Uncertainty: {result.uncertainty:.2f}" in run.stdout

@@ -3,13 +3,14 @@
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import sonoedge
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge.cli.commands import SAMPLE_BOX
 from sonoedge.frames.tracker import ScreenTracker
 from sonoedge.render.picture import found_tiles
 from sonoedge.screen import checks, upright
@@ -18,6 +19,7 @@ from sonoedge.screen.scan import is_whole_screen
 
 DISPLAY = np.array([[339, 98], [1456, 258], [1348, 984], [340, 1124]])
 AREA = np.array([[551, 297], [1323, 370], [1252, 908], [532, 985]])
+SAMPLE = Path(__file__).with_name("stored") / "phantom-photo.jpg"  # a simulated photo of phantom.png
 X, Y, WIDTH, HEIGHT = SAMPLE_BOX
 
 

@@ -33,7 +33,8 @@ def notes(result: Result, text: Text, detailed: bool = False) -> list[str]:
         missing = ", ".join(text.names.get(name, name) for name in result.missing)
         lines.append(f"No clinical value was used, as these are missing: {missing}.")
     if result.probabilities and result.uncalibrated:
-        lines.append(f"Probability: {_shares(result.probabilities, text)}. Uncertainty: {result.uncertainty:.2f} of 1.")
+        uncertainty = f" Uncertainty: {result.uncertainty:.2f} of 1." * detailed
+        lines.append(f"Probability: {_shares(result.probabilities, text)}.{uncertainty}")
         lines += [f"Before calibration: {_shares(result.uncalibrated, text)}."] * detailed
     if result.vote is not None:
         vote = text.names.get(result.vote, result.vote)
