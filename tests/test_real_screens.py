@@ -45,7 +45,7 @@ def test_displays_are_found_in_real_photos(real_data, backend):
         scan = sonoedge.find_scan(folder / row["image"], backend=backend)
         wanted = [[float(row[f"{axis}{corner}"]) for axis in "xy"] for corner in range(4)]
         overlaps.append(overlap(scan.display, wanted, folder / row["image"]))
-        assert (scan.source, turn_of(scan.glass.homography), scan.glass.on_its_side) == ("photo", 0, False)
+        assert (scan.source, turn_of(scan.plane.homography), scan.plane.on_its_side) == ("photo", 0, False)
         assert scan.area or row["kind"] != "a"
     assert np.mean(np.array(overlaps) >= 0.9) >= 0.8
     assert min(overlaps) > 0.6

@@ -66,7 +66,7 @@ def _outcome(model: sonoedge.Model, folder: Path, row: Row) -> Outcome:
 
 
 def _tight_box(model: sonoedge.Model, image: Path) -> Box | None:
-    area, locator = scan_area(image, threads=1), model.readers["lesion"].locator
+    area, locator = scan_area(image, threads=1), model.extractors["lesion"].locator
     if not (area and locator and (sighting := locator.find(area.image))):
         return None
     x, y, width, height = sighting.box

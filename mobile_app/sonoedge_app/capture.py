@@ -27,7 +27,7 @@ HOPELESS = ("blur", "too_small")  # of the whole scan, and so of every box on it
 
 class Capture:
     def __init__(self, path: Path, decode: Decode, pending: Pending, model: Model) -> None:
-        self.reader, self.open = model.readers[pending.view], partial(decode, path)
+        self.reader, self.open = model.extractors[pending.view], partial(decode, path)
         source = self.open()
         self.is_clip, self.identity = is_clip(source), dicom_identity(source, NAME)
         still = source if isinstance(source, Image.Image) or not self.is_clip else next(frames(source, NAME))
@@ -69,7 +69,7 @@ class Capture:
         if self.is_clip and not self.by_hand:
             # With its proposal left as it was, the locator follows the organ from frame to frame.
             roi = None if box is None or box == self.proposal else self._on_frame(box)
-            return self.reader.regions(InputImage(NAME, self.open(), roi))
+            return self.reader.crops(InputImage(NAME, self.open(), roi))
         regions = list(map(self.reader.checked, self._of_still(box)))  # a wrong organ, while the box can still be moved
         # Corners set by hand hold for the frame that was shown, and for no other.
         return [replace(region, frame=0) for region in regions] if self.is_clip else regions
@@ -77,10 +77,8 @@ class Capture:
     def _of_still(self, roi: Roi | None) -> list[Crop]:
         if self.trim and self.image:
             whole = roi == "full" or (roi is None and self.reader.view.region == "scan")
-            return self.reader.regions(
-                InputImage(NAME, self.image, (0, 0, *self.image.size) if whole else roi), "export"
-            )
-        return self.reader.regions(InputImage(NAME, self.scan, roi))
+            return self.reader.crops(InputImage(NAME, self.image, (0, 0, *self.image.size) if whole else roi), "export")
+        return self.reader.crops(InputImage(NAME, self.scan, roi))
 
     def _on_frame(self, box: Sequence[float]) -> Box:
         assert self.image is not None
@@ -92,4 +90,4 @@ class Capture:
         codes = [reason.code for reason in self.scan.reasons if not (self.by_hand and reason.code == "no_scan")]
         if codes or self.is_clip:
             return codes
-        return [code for code in self._of_still("full")[0].reasons if code in HOPELESS]
+        return [code for code in self._of_still("full")[0].codes if code in HOPELESS]

@@ -74,9 +74,9 @@ class Session(Workspace):
         """Cut the marked regions out and remove the original, or else say why they cannot be judged."""
         assert self.capture is not None
         pending, regions = self._pending, self.capture.regions(self._pending.box)
-        sound = [region for region in regions if not region.reasons]
+        sound = [region for region in regions if not region.codes]
         if not sound:
-            self._refuse(list(Counter(tuple(region.reasons) for region in regions).most_common(1)[0][0]))
+            self._refuse(list(Counter(tuple(region.codes) for region in regions).most_common(1)[0][0]))
             return
         shot = Shot(pending.view, self.capture.scan.source, [region.frame for region in sound])
         crops = {(shot.code, str(number)): region.image for number, region in enumerate(sound)}

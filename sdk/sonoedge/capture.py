@@ -47,9 +47,9 @@ class Capture:
         corners: Sequence[Sequence[float]] | None = None,
         turns: int = 0,
     ) -> None:
-        if view not in model.readers:
-            raise InputError(f"This model has no view {view!r}. Its views: {', '.join(model.readers)}.")
-        self._extractor, self._original, self._given = model.readers[view], original, corners
+        if view not in model.extractors:
+            raise InputError(f"This model has no view {view!r}. Its views: {', '.join(model.extractors)}.")
+        self._extractor, self._original, self._given = model.extractors[view], original, corners
         source, turns = original(), turns % 4
         self.is_clip, self._identity = is_clip(source), dicom_identity(source, NAME)
         self.first_frame_only = self.is_clip and bool(corners or turns)
@@ -58,8 +58,8 @@ class Capture:
         scan = find_scan(still, backend=model.backend)
         if corners and scan.source == "photo":
             scan = find_scan(still, corners, backend=model.backend)
-        if turns and scan.glass and scan.basis:
-            scan = on_plane(scan.picture, scan.glass.homography @ turning(-turns), scan.basis, model.backend, None)
+        if turns and scan.plane and scan.basis:
+            scan = on_plane(scan.picture, scan.plane.homography @ turning(-turns), scan.basis, model.backend, None)
         self.scan, self.image = scan, scan.image  # the scan area, on which boxes are drawn. None if there is none
         is_export = scan.source == "export"  # which has no slant or reflection to remove
         self._trimmed, self._edited = is_export and bool(corners), is_export and bool(corners or turns)
@@ -97,12 +97,12 @@ class Capture:
         if self.is_clip and not self.first_frame_only:
             # With its proposal left as it was, the locator follows the organ from frame to frame.
             roi = None if box is None or list(box) == self.proposal else self._on_frame(box)
-            crops = self._extractor.regions(InputImage(NAME, self._original(), roi))
+            crops = self._extractor.crops(InputImage(NAME, self._original(), roi))
         else:
             crops = [self._extractor.checked(each) for each in self._of_still(box)]
             crops = [replace(each, frame=0) for each in crops] if self.is_clip else crops
-        sound = [StoredCrop(each.image, self.scan.source, each.frame) for each in crops if not each.reasons]
-        reasons = [list(each.reasons) for each in crops]
+        sound = [StoredCrop(each.image, self.scan.source, each.frame) for each in crops if not each.codes]
+        reasons = [list(each.codes) for each in crops]
         return sound, [] if sound else max(reasons, key=reasons.count)
 
     def patient_tag(self, salt: str) -> Sequence[Any] | None:
@@ -117,8 +117,8 @@ class Capture:
         if self._edited and self.image:
             whole = roi == "full" or (roi is None and self._extractor.view.region == "scan")
             marked = InputImage(NAME, self.image, (0, 0, *self.image.size) if whole else roi)
-            return self._extractor.regions(marked, "export")
-        return self._extractor.regions(InputImage(NAME, self.scan, roi))
+            return self._extractor.crops(marked, "export")
+        return self._extractor.crops(InputImage(NAME, self.scan, roi))
 
     def _on_frame(self, box: Sequence[float]) -> Box:
         if self.image is None or self.scan.bounds is None:
@@ -130,4 +130,4 @@ class Capture:
         codes = [reason.code for reason in self.scan.reasons if not (self._given and reason.code == "no_scan")]
         if codes or self.is_clip:
             return codes
-        return [code for code in self._of_still("full")[0].reasons if code in HOPELESS]
+        return [code for code in self._of_still("full")[0].codes if code in HOPELESS]

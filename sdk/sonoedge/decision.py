@@ -30,7 +30,7 @@ class Decision:
     members: Floats  # [member, class], before calibration
     probabilities: Floats  # [class]
     uncertainty: float
-    reasons: tuple[str, ...]  # reason codes; none when confident
+    codes: tuple[str, ...]  # reason codes; none when confident
     vote: int | None = None  # the class that the images vote for, where the bundle has such a rule
 
     @property
@@ -73,40 +73,40 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
     negative = positive is not None and top != positive
     limit = calibration.limit(evidence.from_photo)
 
-    reasons = []
+    codes = []
     if not entropy <= calibration.max_uncertainty:  # written so that NaN is a doubt
-        reasons.append("high_uncertainty")
+        codes.append("high_uncertainty")
     if negative:
         inherited = calibration.inherited and _decide(evidence, calibration.inherited, positive, share)
-        withheld = inherited and (inherited.reasons or inherited.top == positive)
+        withheld = inherited and (inherited.codes or inherited.top == positive)
         if withheld or not probabilities[positive] < limit:
-            reasons.append("cannot_rule_out")
+            codes.append("cannot_rule_out")
     vote = top
     if len(each) > 1:
         alone = calibrate(each.mean(1), calibration.temperature_single, calibration.offsets)
         calls = alone.argmax(-1)
         vote = _vote(np.bincount(calls, minlength=len(probabilities)), top, positive, share)
         if vote != top:
-            reasons.append("images_disagree")
+            codes.append("images_disagree")
         if negative and ((uncertainty(alone) <= calibration.max_uncertainty) & (calls == positive)).any():
-            reasons.append("positive_image")
-        if negative and not reasons:
-            reasons = _doubts_alone(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
-    elif negative and not reasons and calibration.box_moves:
+            codes.append("positive_image")
+        if negative and not codes:
+            codes = _doubts_alone(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
+    elif negative and not codes and calibration.box_moves:
         survives = pool(evidence.moved[0](), calibration)[positive] < limit
-        reasons = [] if survives else ["depends_on_box"]
-    return Decision(each.mean(0), probabilities, entropy, tuple(reasons), None if share is None else vote)
+        codes = [] if survives else ["depends_on_box"]
+    return Decision(each.mean(0), probabilities, entropy, tuple(codes), None if share is None else vote)
 
 
 def _doubts_alone(evidence: Evidence, runs: list[int], calibration: Calibration, positive: int | None) -> list[str]:
     """None if some run clears the patient by itself. Otherwise, showing one picture many times could."""
-    reasons: set[str] = set()
+    codes: set[str] = set()
     for run in runs:
         alone = _decide(evidence.of_run(run), calibration, positive, None)
-        if not alone.reasons and alone.top != positive:
+        if not alone.codes and alone.top != positive:
             return []
-        reasons.update(alone.reasons)
-    return ["depends_on_box" if "depends_on_box" in reasons else "cannot_rule_out"]
+        codes.update(alone.codes)
+    return ["depends_on_box" if "depends_on_box" in codes else "cannot_rule_out"]
 
 
 def _vote(votes: Ints, top: int, positive: int | None, share: float | None) -> int:

@@ -44,7 +44,7 @@ class RegionExtractor:
     locator: OrganLocator | None = None
     check_organ: Callable[[Crop], Crop] | None = None  # adds the faults that only the model sees, such as a wrong organ
 
-    def regions(self, marked: InputImage, source: str | None = None) -> list[Crop]:
+    def crops(self, marked: InputImage, source: str | None = None) -> list[Crop]:
         name, given, roi = marked
         try:
             if not clip.is_clip(given, name):
@@ -69,7 +69,7 @@ class RegionExtractor:
         return shortlist.best()
 
     def checked(self, region: Crop) -> Crop:
-        seen = region.reasons or region.wrong_input_score is not None
+        seen = region.codes or region.wrong_input_score is not None
         return region if seen or self.check_organ is None else self.check_organ(region)
 
 
@@ -82,10 +82,8 @@ def organ_check(run: Runner, manifest: Manifest, view: str) -> Callable[[Crop], 
         images[index] = region.tensor[None]
         values = [np.zeros((1, count), np.float32)] if count else []
         outputs = run(*images, *values)
-        reasons, score = quality.output_reasons(outputs, index), quality.wrong_input_score(outputs, index)
-        return replace(
-            region, reasons=reasons, wrong_input_score=score, outputs=None if values or images[1:] else outputs
-        )
+        codes, score = quality.output_codes(outputs, index), quality.wrong_input_score(outputs, index)
+        return replace(region, codes=codes, wrong_input_score=score, outputs=None if values or images[1:] else outputs)
 
     return check_organ
 
@@ -108,12 +106,12 @@ def pair_up(
     patient, several = patient or OnePatient(), patient or sum(map(len, paired.values())) > 1
 
     def admitted(marked: InputImage) -> InputImage:
-        if isinstance(clip := marked.still, Clip):
+        if isinstance(clip := marked.image, Clip):
             frames = (
                 patient.admit(name_of(frame, f"frame {n} of {clip.name}"), frame) for n, frame in enumerate(clip.frames)
             )
-            return marked._replace(still=Clip(frames, clip.name))
-        return marked._replace(still=patient.admit(marked.name, marked.still)) if several else marked
+            return marked._replace(image=Clip(frames, clip.name))
+        return marked._replace(image=patient.admit(marked.name, marked.image)) if several else marked
 
     return {name: list(map(admitted, marked)) for name, marked in paired.items()}
 

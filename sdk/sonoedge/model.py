@@ -39,7 +39,7 @@ class ScoredCrop:
     name: str
     view: str
     region: Crop
-    reasons: list[str]
+    codes: list[str]
     heatmaps: list[Floats] = field(default_factory=list)  # one for each run that it took part in
 
 
@@ -55,10 +55,10 @@ class Model:
         self.manifest = bundle.manifest
         self.card = bundle.card
         self.backend, self.run = backends.choose(bundle, backend, threads)
-        self.readers: dict[str, RegionExtractor] = {}
+        self.extractors: dict[str, RegionExtractor] = {}
         for name, view in self.manifest.views.items():
             locator = OrganLocator.of(bundle, name, self.backend, threads)
-            self.readers[name] = RegionExtractor(
+            self.extractors[name] = RegionExtractor(
                 view, self.backend, threads, locator, organ_check(self.run, self.manifest, name)
             )
 
@@ -79,9 +79,9 @@ class Model:
         values = self.encode(clinical)
         views = [
             [
-                ScoredCrop(marked.name, view, region, region.reasons)
+                ScoredCrop(marked.name, view, region, region.codes)
                 for marked in given
-                for region in self.readers[view].regions(marked, source)
+                for region in self.extractors[view].crops(marked, source)
             ]
             for view, given in pair_up(images, roi, self.manifest.views).items()
         ]
@@ -92,18 +92,18 @@ class Model:
 
     def score(self, views: Sequence[Sequence[ScoredCrop]], values: Encoded) -> list[Run]:
         """Each run on sound images. The readings get their heatmaps, or their faults."""
-        usable = [[reading for reading in view if not reading.reasons] for view in views]
+        usable = [[reading for reading in view if not reading.codes] for view in views]
         tried = []
         for choice in combine([len(view) for view in usable]):
             chosen = [view[index] for view, index in zip(usable, choice, strict=True)]
             feeds = [*(reading.region.tensor for reading in chosen), *[values.vector] * bool(self.manifest.clinical)]
             outputs = chosen[0].region.outputs or self.run(*(feed[None] for feed in feeds))
             for index, reading in enumerate(chosen):
-                reading.reasons = reading.reasons or quality.output_reasons(outputs, index)
+                reading.codes = reading.codes or quality.output_codes(outputs, index)
             tried.append((chosen, feeds, outputs))
         runs = []
         for chosen, feeds, outputs in tried:
-            if not any(reading.reasons for reading in chosen):
+            if not any(reading.codes for reading in chosen):
                 runs.append(Run(outputs[LOGITS][0], moved_logits(self.run, self.manifest.views.values(), feeds)))
                 for index, reading in enumerate(chosen):
                     reading.heatmaps.append(outputs[numbered(HEATMAP, index)][0])
@@ -124,7 +124,7 @@ class Model:
 
     def _answer(self, readings: Sequence[ScoredCrop], decision: Decision, values: Encoded) -> Result:
         classes, text = self.manifest.classes, self.manifest.text
-        label = None if decision.reasons else classes[decision.top]
+        label = None if decision.codes else classes[decision.top]
         return Result(
             outcome="uncertain" if label is None else "confident",
             label=label,
@@ -133,13 +133,13 @@ class Model:
             members=decision.members.tolist(),
             vote=None if decision.vote is None else classes[decision.vote],
             missing=values.missing,
-            reasons=tuple(map(Reason.of, decision.reasons)),
+            reasons=tuple(map(Reason.of, decision.codes)),
             advice=text.uncertain if label is None else text.advice.get(label, ""),
             images=tuple(self._describe(reading, decision.top) for reading in readings),
         )
 
     def _give_up(self, readings: Sequence[ScoredCrop], values: Encoded) -> Result:
-        codes = dict.fromkeys(code for reading in readings for code in reading.reasons)
+        codes = dict.fromkeys(code for reading in readings for code in reading.codes)
         text = self.manifest.text
         return Result(
             outcome="unusable",
@@ -158,8 +158,8 @@ class Model:
             box=region.box,
             frame=region.frame,
             crop=region.image,
-            reasons=tuple(map(Reason.of, reading.reasons)),
+            reasons=tuple(map(Reason.of, reading.codes)),
             evidence=sum(maps[1:], maps[0]) if maps else None,
             covered=coverage(region.image.size, self.manifest.views[reading.view]),
-            marked=region.marked,
+            drawn_box=region.drawn_box,
         )

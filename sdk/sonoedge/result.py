@@ -66,7 +66,9 @@ class ImageResult:
     reasons: tuple[Reason, ...]
     evidence: Floats | None = field(default=None, repr=False)  # the graph's coarse map for the top class
     covered: tuple[float, float, float, float] = field(default=(0, 0, 1, 1), repr=False)  # by it, in shares of the crop
-    marked: Box | None = field(default=None, repr=False)  # the caller's box, where its margin may pass the scan's edge
+    drawn_box: Box | None = field(
+        default=None, repr=False
+    )  # the caller's box, where its margin may pass the scan's edge
 
     @cached_property
     def heatmap(self) -> Floats | None:

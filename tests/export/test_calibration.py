@@ -41,7 +41,7 @@ def fit(odds, labels, exams=None, **targets):
 
 def answers(odds, calibration):
     decisions = sample_of(as_logits(odds), np.zeros(len(odds))).decisions(manifest_of(), calibration)
-    return np.array([-1 if decision.reasons else decision.top for decision in decisions])
+    return np.array([-1 if decision.codes else decision.top for decision in decisions])
 
 
 @pytest.mark.parametrize(("temperature", "offset"), [(2.0, 0.0), (0.4, 1.0)])
@@ -148,7 +148,7 @@ def test_no_threshold_does_better_by_the_sdks_own_decisions(rule, from_clip):
 
     def merit(threshold):
         decisions = sample.decisions(manifest, replace(fitted, max_uncertainty=threshold))
-        kept, right = np.array([not each.reasons for each in decisions]), labels == [each.top for each in decisions]
+        kept, right = np.array([not each.codes for each in decisions]), labels == [each.top for each in decisions]
         if rule == "youden":
             return kept[right].mean() - kept[~right].mean()
         return threshold if kept.any() and right[kept].mean() >= 0.93 else 0

@@ -68,7 +68,7 @@ def outcomes(quarters, display, count):
     random, found = np.random.default_rng(quarters), Counter()
     for _ in range(count):
         photo = photograph(random, make_screen(random, display, Library()), SIZE, Conditions.ordinary(random))
-        glass = sonoedge.find_scan(np.rot90(photo.pixels, -quarters), source="photo").glass
+        glass = sonoedge.find_scan(np.rot90(photo.pixels, -quarters), source="photo").plane
         turn = turn_of(glass.homography)
         found["refused" if glass.on_its_side else "upright" if turn == quarters else "wrong" if turn else "left"] += 1
     return found
@@ -88,7 +88,7 @@ def test_turned_photos_are_set_upright_and_seldom_wrongly(quarters, least):
 
 def test_cases_may_be_photos_themselves(trained, tmp_path):
     case, loader = cases_of(trained)[0], CaseLoader.of_recipe(trained)
-    shown = Shown(*loader.in_context(case), loader.readers[case.view].view)
+    shown = Shown(*loader.in_context(case), loader.extractors[case.view].view)
     photo = take_photo(np.random.default_rng(1), shown, 22, Conditions(tilt=30, veil=90))
     Image.fromarray(photo.pixels).save(tmp_path / "photo.png")
     (tensors,) = load_dataset([case, replace(case, image=tmp_path / "photo.png", roi=photo.box)], loader).feeds

@@ -103,8 +103,8 @@ def test_no_patient_with_a_confidently_positive_image_is_cleared(exam):
     logits[0, :, positive] = logits[0].max() + 5
     calibration = replace(calibration, clear_below=1.0, max_uncertainty=max(calibration.max_uncertainty, 0.9))
     alone, pooled = (decide(given, calibration, positive, share) for given in (logits[:1], logits))
-    assume(alone.top == positive and not alone.reasons)
-    assert pooled.top == positive or pooled.reasons
+    assume(alone.top == positive and not alone.codes)
+    assert pooled.top == positive or pooled.codes
 
 
 @SEEDED
@@ -113,7 +113,7 @@ def test_stricter_or_inherited_numbers_only_add_doubts(exam, first, second):
     logits, usual, *rules = exam
     strict = replace(usual, max_uncertainty=usual.max_uncertainty * first, clear_below=usual.clear_below * second)
     for changed in (strict, replace(usual, inherited=strict)):
-        assert decide(logits, changed, *rules).reasons or not decide(*exam).reasons
+        assert decide(logits, changed, *rules).codes or not decide(*exam).codes
 
 
 @SEEDED
@@ -121,4 +121,4 @@ def test_stricter_or_inherited_numbers_only_add_doubts(exam, first, second):
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_a_logit_that_is_no_number_is_never_confident(exam, broken):
     exam[0][-1, -1, -1] = broken
-    assert decide(*exam).reasons
+    assert decide(*exam).codes

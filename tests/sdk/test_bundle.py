@@ -68,7 +68,7 @@ def test_an_old_bundle_whose_threshold_was_fitted_on_a_softer_scale_still_holds_
     logits, reasons = np.array([[[4.0, 0.0]]] * 2), []
     for several in (0.5, 2.0):
         document["calibration"]["temperature_several"] = several
-        reasons.append(judge(logits, Manifest.from_json(json.dumps(document).encode()).calibration, 1).reasons)
+        reasons.append(judge(logits, Manifest.from_json(json.dumps(document).encode()).calibration, 1).codes)
     assert reasons == [(), ("cannot_rule_out",)]
 
 

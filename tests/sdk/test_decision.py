@@ -29,17 +29,17 @@ def test_any_number_of_images_has_one_scale(judge):
 
 def test_a_photo_has_its_own_threshold(judge):
     calibration = replace(PLAIN, clear_photos_below=0.05)
-    assert judge(images(0.1), calibration, 1).reasons == ()
-    assert judge(images(0.1), calibration, 1, from_photo=True).reasons == ("cannot_rule_out",)
+    assert judge(images(0.1), calibration, 1).codes == ()
+    assert judge(images(0.1), calibration, 1, from_photo=True).codes == ("cannot_rule_out",)
 
 
 def test_only_a_would_be_negative_pays_for_moving_the_box(judge):
     calibration, steady, shaky = replace(PLAIN, box_moves=True), images(0.1, 0.2).copy, images(0.1, 0.4).copy
-    assert judge(images(0.1), calibration, 1, moved=[steady]).reasons == ()
-    assert judge(images(0.1), calibration, 1, moved=[shaky]).reasons == ("depends_on_box",)
-    assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, shaky]).reasons == ("depends_on_box",)
-    assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, steady]).reasons == ()
-    assert judge(images(0.99), calibration, 1, moved=[None]).reasons == ()
+    assert judge(images(0.1), calibration, 1, moved=[steady]).codes == ()
+    assert judge(images(0.1), calibration, 1, moved=[shaky]).codes == ("depends_on_box",)
+    assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, shaky]).codes == ("depends_on_box",)
+    assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, steady]).codes == ()
+    assert judge(images(0.99), calibration, 1, moved=[None]).codes == ()
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -52,7 +52,7 @@ def test_showings_that_clear_nobody_alone_clear_nobody_together(judge, classes):
 
     def clears(logits, moved):
         decision = judge(logits, calibration, 0, moved=[each.copy for each in moved], from_photo=from_photo)
-        return not decision.reasons and decision.top != 0
+        return not decision.codes and decision.top != 0
 
     for _ in range(1500):
         calibration, from_photo = numbers(numbers() if random.random() < 0.3 else None), random.random() < 0.5
@@ -78,18 +78,18 @@ def test_showings_that_clear_nobody_alone_clear_nobody_together(judge, classes):
     ],
 )
 def test_doubts(judge, risks, positive, reasons):
-    assert judge(images(*risks), PLAIN, positive).reasons == reasons
+    assert judge(images(*risks), PLAIN, positive).codes == reasons
 
 
 @pytest.mark.parametrize("logits", [(0, 50), (-65504, 65504), (-3e38, 3e38)])
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_extreme_logits_have_a_finite_entropy(judge, logits):
     decision = judge(np.array([[logits]], np.float32), PLAIN, 1)
-    assert (decision.top, decision.reasons, decision.uncertainty) == (1, (), pytest.approx(0, abs=1e-9))
+    assert (decision.top, decision.codes, decision.uncertainty) == (1, (), pytest.approx(0, abs=1e-9))
 
 
 def test_a_threshold_of_zero_clears_nobody(judge):
-    assert judge(np.array([[[500.0, 0.0]]]), replace(PLAIN, clear_below=0.0), 1).reasons == ("cannot_rule_out",)
+    assert judge(np.array([[[500.0, 0.0]]]), replace(PLAIN, clear_below=0.0), 1).codes == ("cannot_rule_out",)
 
 
 @pytest.mark.parametrize(("probabilities", "wanted"), [([1, 0], 0), ([0.5, 0.5], 1), ([0.5, 0.5, 0, 0], 0.5)])

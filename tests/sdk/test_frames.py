@@ -28,7 +28,7 @@ class Spotter:
 
 
 def read(given, roi=None, locator=None, check_organ=None, **rules):
-    return RegionExtractor(replace(VIEW, **rules), threads=1, locator=locator, check_organ=check_organ).regions(
+    return RegionExtractor(replace(VIEW, **rules), threads=1, locator=locator, check_organ=check_organ).crops(
         InputImage("it", given, roi)
     )
 
@@ -49,20 +49,20 @@ def photo():
 def test_the_scan_rule_leaves_the_screen_out_and_a_crop_whole(photo):
     assert read(photo, region="scan")[0].box == scan_area(photo).box == pytest.approx((550, 340, 730, 600), abs=25)
     assert read(with_organ(9), region="scan")[0].box == (0, 0, 120, 100)
-    assert read(Image.new("L", (640, 480)), region="scan")[0].reasons == ["no_scan"]
+    assert read(Image.new("L", (640, 480)), region="scan")[0].codes == ["no_scan"]
 
 
 def test_a_margin_widens_given_and_located_boxes():
     assert read(with_organ(40), (20, 30, 40, 30), margin=0.1)[0].box == (16, 27, 48, 36)
     assert read(with_organ(40), None, Spotter(), margin=0.1)[0].box == (16, 27, 48, 36)
     assert read(with_organ(40), "full", margin=0.1)[0].box == (0, 0, 120, 100)
-    assert read(with_organ(0), None, Spotter())[0].reasons == ["no_organ"]
+    assert read(with_organ(0), None, Spotter())[0].codes == ["no_organ"]
 
 
 @pytest.mark.parametrize("tint", ["white", "#ffe0b0"])
 def test_the_colour_box_is_told_from_its_scale_bar_and_a_tint(phantom, tint):
     scan = ImageOps.colorize(phantom.convert("L").resize((240, 200)), "black", tint)
-    assert read(scan, region="colour")[0].reasons == ["no_colour"]
+    assert read(scan, region="colour")[0].codes == ["no_colour"]
     draw = ImageDraw.Draw(scan, "RGBA")
     draw.rectangle((60, 50, 159, 129), (0, 60, 255, 140))
     draw.rectangle((220, 10, 229, 190), (255, 0, 0, 255))
@@ -70,7 +70,7 @@ def test_the_colour_box_is_told_from_its_scale_bar_and_a_tint(phantom, tint):
 
 
 def test_the_colour_box_is_found_in_a_photo(photo):
-    assert read(photo, region="colour")[0].reasons == ["no_colour"]
+    assert read(photo, region="colour")[0].codes == ["no_colour"]
     ImageDraw.Draw(photo, "RGBA").polygon([(640, 400), (1230, 430), (1190, 850), (630, 890)], (0, 60, 255, 130))
     (region,) = read(photo, region="colour", channels=3)
     red, _, blue = region.tensor.mean((0, 1))
@@ -91,7 +91,7 @@ def test_poor_frames_do_not_crowd_out_good_ones(model, region, monkeypatch):
     frames = [blank] * 5 + [region] * 10 + list(noise) + [blurred] * 5
     check_organ = organ_check(model.run, model.manifest, "gallbladder")
     assert [each.frame for each in read(sonoedge.Clip(frames), "full", check_organ=check_organ)] == list(range(5, 13))
-    assert [each.reasons for each in read(sonoedge.Clip([*noise, region]), "full", check_organ=check_organ)] == [
+    assert [each.codes for each in read(sonoedge.Clip([*noise, region]), "full", check_organ=check_organ)] == [
         ["wrong_input"]
     ]
 
@@ -101,7 +101,7 @@ def test_frames_that_only_just_pass_the_check_are_another_organ(region, score, r
     (chosen,) = read(
         sonoedge.Clip([region] * 5), "full", check_organ=lambda each: replace(each, wrong_input_score=score)
     )
-    assert chosen.reasons == reasons
+    assert chosen.codes == reasons
 
 
 def test_a_clip_with_nothing_usable_says_why(model):

@@ -20,7 +20,7 @@ def test_each_row_whose_id_tells_nothing_gets_its_own_refusal(model, tmp_path, n
 
 
 def test_zero_is_an_id_only_where_a_table_counts_from_it(model, tmp_path):
-    assert [len(each.shots) for each in patients(model, tmp_path, "0012")] == [2, 1, 1]
+    assert [len(each.files) for each in patients(model, tmp_path, "0012")] == [2, 1, 1]
     for ids in ("1020", "007"):
         with pytest.raises(sonoedge.CasesError, match="may stand for none"):
             patients(model, tmp_path, ids)

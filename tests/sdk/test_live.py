@@ -153,7 +153,7 @@ def test_one_sharp_frame_does_not_clear_what_the_other_frames_doubt(scripted, sw
     run, sharp = scripted(*[[9, 0]] * 99).run, to_tensor(sweep[6], model.manifest.views["gallbladder"])
     other = scripted(*[soft] * 99).run
     model.run = lambda tensor: (run if np.array_equal(tensor[0], sharp) else other)(tensor)
-    model.readers = {name: replace(each, check_organ=None) for name, each in model.readers.items()}
+    model.extractors = {name: replace(each, check_organ=None) for name, each in model.extractors.items()}
     with sonoedge.Live(model, "full") as live:
         result = play(live, clock, [sweep[0]] * 16 + [sweep[6]] + [sweep[0]] * 2)[-1]
     assert (result.probabilities["ba"] < 0.01, [reason.code for reason in result.reasons]) == (True, [code])

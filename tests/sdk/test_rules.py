@@ -47,4 +47,4 @@ def test_a_heatmap_lies_where_its_evidence_does(view):
 )
 def test_a_vote_against_the_pooled_probability_withholds_the_answer(judge, positive, negative, share, vote, confident):
     decision = judge(np.log([[[0.45, 0.55]]] * positive + [[[0.99, 0.01]]] * negative), PLAIN, 1, share)
-    assert (decision.top, decision.vote, not decision.reasons) == (0, vote, confident)
+    assert (decision.top, decision.vote, not decision.codes) == (0, vote, confident)

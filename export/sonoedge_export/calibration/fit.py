@@ -151,7 +151,7 @@ def _span(manifest: Manifest, exam: Evidence, loosest: Decision) -> tuple[float,
 
     Too loose a threshold also withholds a negative, by making one of its images a confident positive.
     """
-    if loosest.reasons != ("positive_image",):
-        return loosest.uncertainty, 0.0 if loosest.reasons else math.inf
+    if loosest.codes != ("positive_image",):
+        return loosest.uncertainty, 0.0 if loosest.codes else math.inf
     alone = (decide(manifest, exam.of_run(run)) for run in range(len(exam.logits)))
     return loosest.uncertainty, min(each.uncertainty for each in alone if each.top == manifest.positive_index)

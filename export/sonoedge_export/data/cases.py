@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from sonoedge.cases.rows import CaseRow, check_spelling, read_entry, read_table
+from sonoedge.cases.rows import CaseRow, check_spelling, read_row, read_table
 from sonoedge.errors import CasesError
 from sonoedge.files import normalise_name, relative
 from sonoedge.spreadsheet import Row, write_rows
@@ -24,7 +24,7 @@ class Case(CaseRow):
 def read_cases(
     path: Path, classes: Sequence[str], views: Collection[str], labels_per_image: bool = False
 ) -> list[Case]:
-    cases = [_case(read_entry(where, row, path.parent, views), classes) for where, row in read_table(path, ["label"])]
+    cases = [_case(read_row(where, row, path.parent, views), classes) for where, row in read_table(path, ["label"])]
     _check_filled("split", cases, [bool(case.split) for case in cases])
     for view in views:
         shown = [case for case in cases if case.view == view]

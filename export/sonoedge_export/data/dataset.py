@@ -108,14 +108,12 @@ def gather(cases: Sequence[Case], crops: Iterable[Sequence[Crop]], loader: CaseL
     parts, unusable, reasons = [], [], []
     for case, found in zip(cases, crops, strict=True):
         parts += [
-            _Part(case, each.tensor, each.frame is not None, each.source == "photo")
-            for each in found
-            if not each.reasons
+            _Part(case, each.tensor, each.frame is not None, each.source == "photo") for each in found if not each.codes
         ]
-        if all(region.reasons for region in found):
+        if all(region.codes for region in found):
             unusable.append(case)
-            reasons.append(found[0].reasons[0])
-    rows = [[part] for part in parts] if len(loader.readers) == 1 else _across_views(parts, list(loader.readers))
+            reasons.append(found[0].codes[0])
+    rows = [[part] for part in parts] if len(loader.extractors) == 1 else _across_views(parts, list(loader.extractors))
     if not rows:
         raise NothingUsableError(f"Every region is unusable, from {unusable[0].where} on. {ADVICE[reasons[0]]}")
     feeds: Feeds = tuple(np.stack([part.tensor for part in view]) for view in zip(*rows, strict=True))

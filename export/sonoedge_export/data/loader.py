@@ -24,43 +24,43 @@ Recut = Callable[[Image.Image, Box], Image.Image]  # shows a box of an image ano
 
 @dataclass(frozen=True)
 class CaseLoader:
-    readers: Mapping[str, RegionExtractor]  # by view
+    extractors: Mapping[str, RegionExtractor]  # by view
     clinical: Mapping[str, Clinical] = field(default_factory=dict)
     optional: bool = False  # the clinical values
 
     @staticmethod
     def of_recipe(recipe: Recipe) -> "CaseLoader":
-        readers = {name: RegionExtractor(view.on_device, threads=1) for name, view in recipe.views.items()}
-        return CaseLoader(readers, recipe.clinical_on_device, recipe.network.image_only)
+        extractors = {name: RegionExtractor(view.on_device, threads=1) for name, view in recipe.views.items()}
+        return CaseLoader(extractors, recipe.clinical_on_device, recipe.network.image_only)
 
     @staticmethod
     def of_model(model: Model) -> "CaseLoader":
-        return CaseLoader(model.readers, model.manifest.clinical, model.manifest.clinical_optional)
+        return CaseLoader(model.extractors, model.manifest.clinical, model.manifest.clinical_optional)
 
     def checked_by(self, run: Runner, manifest: Manifest) -> "CaseLoader":
-        """Its readers then choose a clip's frames as the device will."""
-        readers = {
-            name: replace(each, check_organ=organ_check(run, manifest, name)) for name, each in self.readers.items()
+        """Its extractors then choose a clip's frames as the device will."""
+        extractors = {
+            name: replace(each, check_organ=organ_check(run, manifest, name)) for name, each in self.extractors.items()
         }
-        return replace(self, readers=readers)
+        return replace(self, extractors=extractors)
 
     def roi(self, case: Case) -> Roi | None:
         """Its own box, or else its mask's. With neither, the view's rule applies; with no rule, it is the crop."""
-        view = self.readers[case.view].view
+        view = self.extractors[case.view].view
         with row_context(case):
             box = case.box(view)
         return "full" if box is None and view.needs_box else box
 
     def regions(self, case: Case, cut: Recut | None = None) -> list[Crop]:
         """`cut` replaces the plain crop, in each of a clip's chosen frames too."""
-        marked, read = InputImage(str(case.image), case.image, self.roi(case)), self.readers[case.view].regions
+        marked, read = InputImage(str(case.image), case.image, self.roi(case)), self.extractors[case.view].crops
         with row_context(case):
             found = read(marked)
             if not cut:
                 return found
             crops = (StoredCrop(cut(*self.in_context(case, each)), each.source, each.frame) for each in found)
-            pairs = zip(found, (read(marked._replace(still=each)) for each in crops), strict=True)
-            return [replace(new, reasons=old.reasons or new.reasons) for old, (new,) in pairs]
+            pairs = zip(found, (read(marked._replace(image=each)) for each in crops), strict=True)
+            return [replace(new, codes=old.codes or new.codes) for old, (new,) in pairs]
 
     def in_context(self, case: Case, region: Crop | None = None) -> tuple[Image.Image, Box]:
         """A region's box in its whole image, by default the case's first. Of a photo or a clip, the region alone."""

@@ -11,11 +11,12 @@ from numpy.random import Generator
 from PIL import Image
 
 from sonoedge.arrays import Pixels
+from sonoedge.extract import RegionExtractor
 from sonoedge.manifest import View
 from sonoedge.preprocess import Box
 from sonoedge.regions.cropper import Crop, Cropper
 from sonoedge.regions.inputs import InputImage
-from sonoedge.regions.still import cut, decode, extract, find_screen
+from sonoedge.regions.still import cut, decode, find_screen
 from sonoedge_export.console import say, track
 from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import Dataset, gather
@@ -76,17 +77,17 @@ def take_photo(random: Generator, shown: Shown, scale: int, conditions: Conditio
 def _each_row(dataset: Dataset, loader: CaseLoader) -> Iterator[Shown]:
     """A clip is read once, and has a row for each of its sound frames."""
     for case, _ in groupby(dataset.cases):
-        yield from (_shown(case, loader, region) for region in loader.regions(case) if not region.reasons)
+        yield from (_shown(case, loader, region) for region in loader.regions(case) if not region.codes)
 
 
 def _shown(case: Case, loader: CaseLoader, region: Crop | None = None) -> Shown:
     """The box has its margin already."""
-    return Shown(*loader.in_context(case, region), replace(loader.readers[case.view].view, margin=0.0))
+    return Shown(*loader.in_context(case, region), replace(loader.extractors[case.view].view, margin=0.0))
 
 
 def _measured(shown: Shown, row: int) -> list[Crop]:
     photo = take_photo(np.random.default_rng([FOR_MEASURING, row]), shown, MEASURING_SCALE)
-    return [extract(InputImage("a photo", photo.pixels, photo.box), shown.view, threads=1)]
+    return RegionExtractor(shown.view, threads=1).crops(InputImage("a photo", photo.pixels, photo.box))
 
 
 def _redrawn(shown: Shown, row: int) -> list[Crop]:
@@ -107,8 +108,9 @@ def _retaken(shown: Shown, clean: Pixels, row: int, count: int) -> Pixels:
     random, tensors = np.random.default_rng([FOR_TRAINING, row]), []
     for _ in range(count):
         photo = take_photo(random, shown, TRAINING_SCALE)
-        region = extract(InputImage("a photo", photo.pixels, _drawn_box(random, photo)), shown.view, "photo", threads=1)
-        tensors.append(clean if region.reasons else region.tensor)
+        given = InputImage("a photo", photo.pixels, _drawn_box(random, photo))
+        (region,) = RegionExtractor(shown.view, threads=1).crops(given, "photo")
+        tensors.append(clean if region.codes else region.tensor)
     return np.stack(tensors)
 
 

@@ -55,7 +55,7 @@ class Scores:
 def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = "Predicting") -> Scores:
     logits, refusals = [], []
     for outputs in track(run_each(run, dataset.feeds), description, len(dataset.cases)):
-        reasons = [code for view in range(len(manifest.views)) for code in quality.output_reasons(outputs, view)]
+        reasons = [code for view in range(len(manifest.views)) for code in quality.output_codes(outputs, view)]
         logits.append(outputs[LOGITS][0] * (np.nan if reasons else 1))
         refusals += reasons[:1]
     moved = [moved_logits(run, manifest.views.values(), row) for row in zip(*dataset.feeds, strict=True)]

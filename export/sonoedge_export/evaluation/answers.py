@@ -104,7 +104,7 @@ def _answer(scores: Scores, groups: Sequence[list[int]], unusable: int, rules: R
         raw=np.reshape([decision.members.mean(0) for decision in decisions], shape),
         probabilities=np.reshape([decision.probabilities for decision in decisions], shape),
         uncertainty=np.array([decision.uncertainty for decision in decisions]),
-        confident=np.array([not decision.reasons for decision in decisions], bool),
+        confident=np.array([not decision.codes for decision in decisions], bool),
         votes=np.array([WITHHELD if decision.vote is None else decision.vote for decision in decisions], int),
         from_clip=np.array([exam.from_clip for exam in exams], bool),
         unusable=unusable + len(groups) - len(judged),

@@ -74,13 +74,13 @@ def iou(first: Box, second: Box) -> float:
 
 def _has_both(case: Case, loader: CaseLoader) -> bool:
     boxed = case.mask is not None if case.roi is None else not is_full(case.roi)
-    reader = loader.readers[case.view]
-    return boxed and reader.locator is not None and reader.view.region == "box"
+    extractor = loader.extractors[case.view]
+    return boxed and extractor.locator is not None and extractor.view.region == "box"
 
 
 def _overlap(drawn: Box, dataset: Sequence[Crop]) -> float:
     """The mean over a clip's chosen frames, or NaN if the organ was not found."""
-    found = [iou(drawn, region.box) for region in dataset if not NOTHING_FOUND & set(region.reasons)]
+    found = [iou(drawn, region.box) for region in dataset if not NOTHING_FOUND & set(region.codes)]
     return float(np.mean(found)) if found else np.nan
 
 

@@ -125,7 +125,7 @@ class Gate:
         runner, dataset = formats.start(name, saved), self.dataset
         outputs = list(track(run_each(runner, dataset.feeds), f"Checking {name}", len(dataset.cases)))
         logits = np.concatenate([each[LOGITS] for each in outputs])
-        finite = all("invalid_output" not in quality.output_reasons(each) for each in outputs)
+        finite = all("invalid_output" not in quality.output_codes(each) for each in outputs)
         logits = np.nan_to_num(logits, posinf=0, neginf=0)
         # A graph that fails anyway may be too wrong to calibrate.
         sound = finite and self._drift(logits) <= self.recipe.gate.drift

@@ -48,12 +48,14 @@ class Locators:
         return "".join(["\n## Organ locator\n", *tables]) if tables else ""
 
     def added_to(self, loader: CaseLoader) -> CaseLoader:
-        """Its readers then find a box as the device will, with the first format."""
-        readers = dict(loader.readers)
+        """Its extractors then find a box as the device will, with the first format."""
+        extractors = dict(loader.extractors)
         for view, settings in self.settings.items():
             locator = OrganLocator(settings, self.passed[view].files[0].runner)
-            readers[view] = replace(readers[view], view=replace(readers[view].view, locator=settings), locator=locator)
-        return replace(loader, readers=readers)
+            extractors[view] = replace(
+                extractors[view], view=replace(extractors[view].view, locator=settings), locator=locator
+            )
+        return replace(loader, extractors=extractors)
 
 
 def save_locators(recipe: Recipe, roles: Roles, names: Sequence[str], precision: str, work: Path | None) -> Locators:

@@ -60,7 +60,7 @@ def export_bundle(
     for note in report.notes():
         results.print(note, soft_wrap=True)
 
-    first, views = report.files[0], {name: reader.view for name, reader in loader.readers.items()}
+    first, views = report.files[0], {name: extractor.view for name, extractor in loader.extractors.items()}
     manifest = replace(report.manifest, views=views, graphs=record_answers(report, gate.ensemble, known))
     # Only now is there a graph to choose frames, move boxes and read photos with, as the device will.
     loader, cross_fit = loader.checked_by(first.runner, manifest), recipe.decision.fit_on_test

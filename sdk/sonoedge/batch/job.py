@@ -62,7 +62,7 @@ class Job:
             if self.dicom_out:
                 from sonoedge.hospital import write_dicom
 
-                files = [shot.image for shot in patient.shots]
+                files = [file.image for file in patient.files]
                 with WRITING:
                     write_dicom(result, model.manifest, self.dicom_out, files, patient.name if patient.has_id else "")
         except Exception as error:

@@ -36,7 +36,7 @@ def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] |
     return patients
 
 
-def folder_shots(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> list[ImageFile]:
+def folder_files(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> list[ImageFile]:
     """Those of one patient, at any depth."""
     found = [(file, _view_of(file, path, views)) for file in _files(path)]
     return [ImageFile(file, view, boxes.get(view)) for file, view in found]
@@ -44,7 +44,7 @@ def folder_shots(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -
 
 def _patient(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> PatientFiles:
     try:
-        return PatientFiles(path.name, folder_shots(path, views, boxes))
+        return PatientFiles(path.name, folder_files(path, views, boxes))
     except (InputError, OSError) as error:
         return PatientFiles(path.name, [], problem=str(error))
 

@@ -33,7 +33,7 @@ class ImageFile:
 @dataclass(frozen=True)
 class PatientFiles:
     name: str
-    shots: Sequence[ImageFile]
+    files: Sequence[ImageFile]
     clinical: Mapping[str, str] = field(default_factory=dict)
     problem: str = ""  # with their rows or their folder, which costs this patient alone
     has_id: bool = True  # or else its name is only that of its files
@@ -43,12 +43,12 @@ class PatientFiles:
             raise InputError(self.problem)
         views = model.manifest.views
         result = model.predict(
-            {name: [shot.image for shot in self.shots if shot.view == name] for name in views},
-            {name: [shot.box(view) for shot in self.shots if shot.view == name] for name, view in views.items()},
+            {name: [file.image for file in self.files if file.view == name] for name in views},
+            {name: [file.box(view) for file in self.files if file.view == name] for name, view in views.items()},
             self.clinical,
             source,
         )
-        presumed = {str(shot.image) for shot in self.shots if shot.presumed_crop}
+        presumed = {str(file.image) for file in self.files if file.presumed_crop}
         for image in result.images:
             if image.name in presumed and Reason.of("whole_screen") in image.reasons:
                 raise InputError(f"{image.name} shows a whole screen. Give its row a roi around the {image.view}.")

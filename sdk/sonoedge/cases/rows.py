@@ -45,7 +45,7 @@ def read_table(path: Path, columns: Iterable[str]) -> list[tuple[str, Row]]:
     return rows
 
 
-def read_entry(where: str, row: Row, folder: Path, views: Collection[str]) -> CaseRow:
+def read_row(where: str, row: Row, folder: Path, views: Collection[str]) -> CaseRow:
     if blank := [column for column in REQUIRED if not row[column]]:
         raise CasesError(f"{where} has no {blank[0]}. Fill it in, or remove the row.")
     if fault := id_fault(row["patient"]):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sonoedge.cases.ids import id_fault
 from sonoedge.cases.patient import PatientFiles, view_named
-from sonoedge.cases.rows import CaseRow, check_decimals, check_spelling, clinical_values, read_entry, read_table
+from sonoedge.cases.rows import CaseRow, check_decimals, check_spelling, clinical_values, read_row, read_table
 from sonoedge.errors import CasesError
 from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
@@ -38,7 +38,7 @@ def _patient(
 ) -> PatientFiles:
     name = rows[0][1]["patient"]
     try:
-        entries = [read_entry(where, row, folder, manifest.views) for where, row in rows]
+        entries = [read_row(where, row, folder, manifest.views) for where, row in rows]
         check_spelling(entries)
         values = next((values for _, values in clinical_values(entries, manifest.clinical)), {})
     except CasesError as error:

@@ -28,19 +28,19 @@ def find_listing(inputs: Sequence[str], one_patient: bool) -> Path | None:
 def typed_patients(
     inputs: Sequence[str], rois: Sequence[str], clinical: Sequence[str], views: Collection[str], one_patient: bool
 ) -> list[PatientFiles]:
-    shots = with_boxes([shot for typed in inputs for shot in _shots(typed, views)], rois, views)
-    if not shots:
+    files = with_boxes([file for typed in inputs for file in _files_named(typed, views)], rois, views)
+    if not files:
         raise InputError(f"{inputs[0]} holds no scans. Give a folder of one patient's files.")
-    if len(views) > 1 and not one_patient and len({shot.view for shot in shots}) < len(shots):
+    if len(views) > 1 and not one_patient and len({file.view for file in files}) < len(files):
         raise InputError("Got several inputs of one view. Add --one-patient, or list several patients in a cases.csv.")
-    groups = [shots] if one_patient or len(views) > 1 else [[shot] for shot in shots]
+    groups = [files] if one_patient or len(views) > 1 else [[file] for file in files]
     if clinical and len(groups) > 1:
         raise InputError(f"--clinical is of one patient; got {len(groups)}. Add --one-patient, or use a cases.csv.")
     values = typed_values(clinical)
-    return [PatientFiles(", ".join(str(shot.image) for shot in group), group, values, has_id=False) for group in groups]
+    return [PatientFiles(", ".join(str(file.image) for file in group), group, values, has_id=False) for group in groups]
 
 
-def with_boxes(shots: Sequence[ImageFile], rois: Sequence[str], views: Collection[str]) -> list[ImageFile]:
+def with_boxes(files: Sequence[ImageFile], rois: Sequence[str], views: Collection[str]) -> list[ImageFile]:
     """A box serves all the inputs, or one each in order. With VIEW= before it, it counts within that view."""
     typed: dict[str | None, list[str]] = {}
     for text in rois:
@@ -48,16 +48,16 @@ def with_boxes(shots: Sequence[ImageFile], rois: Sequence[str], views: Collectio
         typed.setdefault(_view(name, views, f"--roi {text}") if name else None, []).append(box)
     if None in typed and len(typed) > 1:
         raise InputError("Some --roi name a view and some do not. Write each as VIEW=x,y,w,h.")
-    marked = list(shots)
+    marked = list(files)
     for view, texts in typed.items():
         boxes = list(map(parse_roi, texts))
-        places = [place for place, shot in enumerate(shots) if view in (None, shot.view)]
+        places = [place for place, file in enumerate(files) if view in (None, file.view)]
         if len(boxes) not in (1, len(places)):
             raise InputError(f"Got {len(boxes)} --roi for {len(places)} inputs. Give one for all, or one for each.")
         if view is None and len(views) > 1 and len(boxes) == 1 and not is_full(boxes[0]):
             raise InputError(f"Say which view the box is for, as in --roi {min(views)}={texts[0]}.")
         for turn, place in enumerate(places):
-            marked[place] = replace(shots[place], roi=boxes[turn % len(boxes)])
+            marked[place] = replace(files[place], roi=boxes[turn % len(boxes)])
     return marked
 
 
@@ -66,7 +66,7 @@ def view_boxes(rois: Sequence[str], views: Collection[str]) -> dict[str, Roi]:
     if len(views) > 1 and (unnamed := [text for text in rois if "=" not in text and not is_full(parse_roi(text))]):
         raise InputError(f"Say which view the box is for, as in --roi {min(views)}={unnamed[0]}.")
     return {
-        shot.view: shot.roi for shot in with_boxes([ImageFile(Path(), view) for view in views], rois, views) if shot.roi
+        file.view: file.roi for file in with_boxes([ImageFile(Path(), view) for view in views], rois, views) if file.roi
     }
 
 
@@ -82,12 +82,12 @@ def typed_values(pairs: Sequence[str]) -> dict[str, str]:
     return values
 
 
-def _shots(typed: str, views: Collection[str]) -> Sequence[ImageFile]:
+def _files_named(typed: str, views: Collection[str]) -> Sequence[ImageFile]:
     if not Path(typed).is_dir():
         return [_shot(typed, views)]
-    from sonoedge.cases.folder import folder_shots
+    from sonoedge.cases.folder import folder_files
 
-    return folder_shots(Path(typed), views, {})
+    return folder_files(Path(typed), views, {})
 
 
 def _shot(typed: str, views: Collection[str]) -> ImageFile:

@@ -28,7 +28,7 @@ def listed_patients(path: Path, manifest: Manifest, rois: Sequence[str]) -> list
     if not is_table(path):
         return folder_patients(path, manifest, boxes)
     patients = table_patients(path, manifest, boxes)
-    for view in sorted({shot.view for patient in patients for shot in patient.shots if shot.presumed_crop}):
+    for view in sorted({file.view for patient in patients for file in patient.files if file.presumed_crop}):
         _say(f"There is no roi or mask, so each image is taken to be the crop of the {view}.")
     return patients
 

@@ -79,7 +79,7 @@ def predict(
             check_folder(dicom_out)
         write_answers(patients, Job(model, loaded.backend, source, dicom_out), manifest, workers, output, as_json)
         return
-    check_pictures([picture] if picture else [], [shot.image for shot in patients[0].shots])
+    check_pictures([picture] if picture else [], [file.image for file in patients[0].files])
     problems = []
     for patient in patients:
         try:
@@ -98,7 +98,7 @@ def predict(
             from sonoedge.hospital import write_dicom
 
             with _noting(problems, f"The DICOM files of {patient.name} were not written"):
-                write_dicom(result, manifest, dicom_out, [shot.image for shot in patient.shots])
+                write_dicom(result, manifest, dicom_out, [file.image for file in patient.files])
     if problems:
         raise InputError(" ".join(dict.fromkeys(problems)))
 

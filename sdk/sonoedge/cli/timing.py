@@ -35,7 +35,7 @@ def time_stages(
 ) -> dict[str, float]:
     """Every view is given the image, and every clinical value its lowest number or its first choice."""
     model = load(bundle, backend, threads)
-    manifest, readers = model.manifest, list(model.readers.values())
+    manifest, readers = model.manifest, list(model.extractors.values())
     images, rois = dict.fromkeys(manifest.views, image), dict.fromkeys(manifest.views, roi)
     values = {name: next(iter(wanted.choices), str(wanted.low)) for name, wanted in manifest.clinical.items()}
     marked, *_ = (given for (given,) in pair_up(images, rois, manifest.views).values())
@@ -54,7 +54,7 @@ def time_stages(
 
     def predict() -> None:
         model.predict(images, rois, values)
-        if any(each.reasons for each in regions):  # refused before the graph ran, which would flatter the total
+        if any(each.codes for each in regions):  # refused before the graph ran, which would flatter the total
             model.run(*feeds)
 
     pictures = decode()

@@ -104,7 +104,7 @@ def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
         moved = (logits[:, None] + random.normal(0, 0.5, (runs, len(MOVES), 1, len(classes)))).round(3)
         evidence = Evidence(logits, [each.copy for each in moved], image_only, from_clip, from_photo)
         decision = decide(manifest, evidence)
-        kind = decision.reasons, decision.top, decision.vote, runs > 1, image_only, from_clip, from_photo
+        kind = decision.codes, decision.top, decision.vote, runs > 1, image_only, from_clip, from_photo
         kinds.setdefault(kind, []).append(
             {
                 "logits": logits.tolist(),
@@ -115,8 +115,8 @@ def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
                 "probabilities": decision.probabilities.tolist(),
                 "uncertainty": decision.uncertainty,
                 "vote": None if decision.vote is None else classes[decision.vote],
-                "reasons": decision.reasons,
-                "label": None if decision.reasons else classes[decision.top],
+                "reasons": decision.codes,
+                "label": None if decision.codes else classes[decision.top],
             }
         )
     return (vector for found in kinds.values() for vector in found[:EXAMS_OF_A_KIND])

@@ -47,8 +47,8 @@ def pyramid(image: Image.Image) -> list[Floats]:
 class FrameAligner:
     """Aligns frames with one reference, so that errors do not add up (inverse compositional Lucas-Kanade)."""
 
-    def __init__(self, levels: list[Floats], glass: ScreenPlane) -> None:
-        self._marks = [_Marks(level, glass) for level in levels]
+    def __init__(self, levels: list[Floats], plane: ScreenPlane) -> None:
+        self._marks = [_Marks(level, plane) for level in levels]
 
     def match(self, levels: list[Floats], guess: Floats) -> Match:
         match = Match(guess @ np.linalg.inv(CENTRED), 0, 0)
@@ -60,14 +60,14 @@ class FrameAligner:
 class _Marks:
     """The steepest points of one level."""
 
-    def __init__(self, level: Floats, glass: ScreenPlane) -> None:
+    def __init__(self, level: Floats, plane: ScreenPlane) -> None:
         height, width = level.shape
         down, across = np.array(np.gradient(level))
         rows, columns = _steepest(np.hypot(down, across))
         points = np.column_stack([(columns + 0.5) / width, (rows + 0.5) / height])
-        on_screen = within(glass.homography, points, REACH)
+        on_screen = within(plane.homography, points, REACH)
         at, points = (rows[on_screen], columns[on_screen]), points[on_screen]
-        is_tissue = (sample(glass.maps.area, points) > 0) & (sample(glass.maps.black, points) < 0)
+        is_tissue = (sample(plane.maps.area, points) > 0) & (sample(plane.maps.black, points) < 0)
         (x, y), by_x, by_y = (points - 0.5).T, across[at] * width, down[at] * height
         outward = by_x * x + by_y * y
         self.levels, self.weights = level[at], np.where(is_tissue, TISSUE_WEIGHT, 1)

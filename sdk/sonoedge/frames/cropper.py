@@ -54,14 +54,14 @@ class FrameCropper:
                 return refusal
             self._trusted = TRUSTED_FRAMES
         draft = self._cutter.marked_export(frame, roi, self._name)
-        self._trusted = 0 if draft.reasons else self._trusted - 1  # a blank frame vouches for nothing
+        self._trusted = 0 if draft.codes else self._trusted - 1  # a blank frame vouches for nothing
         return draft
 
     def _on_screen(self, scan: Scan, placed: bool, box: Box) -> Candidate:
         if self._bounds is None and self._misses < PATIENCE:
             self._misses += 1
-            self._bounds = scan.glass.bounds_of(box) if scan.glass and self._follower.has_plane else None
-        if scan.glass and self._bounds and not (placed and scan.glass.holds(self._bounds)):
+            self._bounds = scan.plane.bounds_of(box) if scan.plane and self._follower.has_plane else None
+        if scan.plane and self._bounds and not (placed and scan.plane.holds(self._bounds)):
             return self._cutter.nothing(scan, box, "unsteady")
         return self._cutter.marked_photo(scan, self._bounds, box)
 

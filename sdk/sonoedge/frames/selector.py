@@ -19,7 +19,7 @@ NOTABLE = 0.1  # of the frames must share a fault, for it to be given as a reaso
 
 class Judged(Protocol):
     @property
-    def reasons(self) -> Sequence[str]: ...
+    def codes(self) -> Sequence[str]: ...
 
     @property
     def wrong_input_score(self) -> float | None: ...
@@ -54,7 +54,7 @@ class FrameSelector(Generic[Verdict]):
         """Returns whether the frame is among the best so far, or nearly."""
         self._count += 1
         self._added += 1
-        if draft.reasons:
+        if draft.codes:
             self._refuse(_Entry((0, 0), frame, draft))
             return False
         entry: _Entry[Verdict] = _Entry((-draft.organ, -quality.clarity(draft.glimpse)), frame, draft)
@@ -78,7 +78,7 @@ class FrameSelector(Generic[Verdict]):
             chosen = [self._examples[codes] for codes, count in self._refusals.items() if count >= least]
         elif self._only_just_pass(chosen):
             assert chosen[0].region is not None
-            self._doubted = self._doubted or self._judge(replace(chosen[0].region, reasons=["wrong_input"]))
+            self._doubted = self._doubted or self._judge(replace(chosen[0].region, codes=["wrong_input"]))
             return [self._doubted]
         return [self._verdict(entry) for entry in sorted(chosen, key=lambda entry: entry.frame)]
 
@@ -93,7 +93,7 @@ class FrameSelector(Generic[Verdict]):
     def _settle(self) -> list[_Entry[Verdict]]:
         sound = 0
         while sound < min(self._wanted, len(self._entries)):
-            if self._verdict(self._entries[sound]).reasons:
+            if self._verdict(self._entries[sound]).codes:
                 self._refuse(self._entries.pop(sound))
             else:
                 sound += 1
@@ -106,6 +106,6 @@ class FrameSelector(Generic[Verdict]):
         return entry.state
 
     def _refuse(self, entry: _Entry[Verdict]) -> None:
-        codes = tuple(entry.state.reasons)
+        codes = tuple(entry.state.codes)
         self._refusals[codes] += 1
         self._examples.setdefault(codes, entry)

@@ -31,7 +31,7 @@ class ScreenTracker:
         self._age = 0
         self._glance: Floats = np.zeros(())
         self._tracker: FrameAligner | None = None
-        self._plane, self._motion, self._crispness = UPRIGHT, UPRIGHT, 1.0  # the plane is the reference frame's
+        self._homography, self._motion, self._crispness = UPRIGHT, UPRIGHT, 1.0  # of the reference frame
         self._whole_display = False
         self._on_its_side: bool | None = None  # not known until the plane has shown a scan
 
@@ -45,15 +45,15 @@ class ScreenTracker:
         self._age += 1
         if self._tracker:
             return self._follow(picture, self._tracker)
-        if self._scan and not self._scan.glass and self._is_as_before(picture, UPRIGHT):
+        if self._scan and not self._scan.plane and self._is_as_before(picture, UPRIGHT):
             self._scan = self._scan.later(picture)
             return self._scan, True
         scan = self._note(search(picture, self._source, *self._runtime))
         if scan.bounds:  # until a scan shows, a dark frame could be either
             self._source = scan.source
-        if scan.glass and (scan.bounds or scan.basis == "display"):
+        if scan.plane and (scan.bounds or scan.basis == "display"):
             self._source, self._whole_display = "photo", scan.basis == "display"
-            self._on_its_side = scan.glass.on_its_side if scan.bounds else None
+            self._on_its_side = scan.plane.on_its_side if scan.bounds else None
             self._refer_to(scan, pyramid(frame))
         return scan, True
 
@@ -62,59 +62,59 @@ class ScreenTracker:
         levels = pyramid(picture.image)
         match = self._match(tracker, levels, self._motion)
         if match.agreement < GOOD_AGREEMENT:  # perhaps a jolt, so the locator offers another start
-            found = search(picture, "photo", *self._runtime, turn_of(self._motion @ self._plane))
-            if found.glass:
-                other = self._match(tracker, levels, found.glass.homography @ np.linalg.inv(self._plane))
+            found = search(picture, "photo", *self._runtime, turn_of(self._motion @ self._homography))
+            if found.plane:
+                other = self._match(tracker, levels, found.plane.homography @ np.linalg.inv(self._homography))
                 match = max(match, other, key=lambda each: each.agreement)
             if match.agreement < MIN_AGREEMENT:
                 placed = self._whole_display and found.basis == "display"
-                if found.glass and self._on_its_side:  # it was looked at one way up, which was only a guess
-                    found = replace(found, glass=replace(found.glass, on_its_side=True))
-                if placed and found.glass:
-                    self._on_its_side = found.glass.on_its_side or self._on_its_side
+                if found.plane and self._on_its_side:  # it was looked at one way up, which was only a guess
+                    found = replace(found, plane=replace(found.plane, on_its_side=True))
+                if placed and found.plane:
+                    self._on_its_side = found.plane.on_its_side or self._on_its_side
                     self._refer_to(self._note(found), levels)
                 return found, placed
-        self._motion, plane = match.motion, match.motion @ self._plane
+        self._motion, homography = match.motion, match.motion @ self._homography
         as_sharp = self._crispness / MAX_SOFTENING < match.crispness < self._crispness * MAX_SOFTENING
-        if as_sharp and self._is_as_before(picture, plane):
-            self._scan = self._scan.later(picture, plane)
+        if as_sharp and self._is_as_before(picture, homography):
+            self._scan = self._scan.later(picture, homography)
             return self._scan, True
         scan = on_plane(
-            picture, plane, "display" if self._whole_display else "edges", *self._runtime, bool(self._on_its_side)
+            picture, homography, "display" if self._whole_display else "edges", *self._runtime, bool(self._on_its_side)
         )
-        if self._on_its_side is None and scan.glass and scan.bounds:
+        if self._on_its_side is None and scan.plane and scan.bounds:
             # The plane cannot be turned now, as boxes lie on it already.
-            self._on_its_side = set_upright(scan, *self._runtime).glass is not scan.glass
-            scan = replace(scan, glass=replace(scan.glass, on_its_side=self._on_its_side))
+            self._on_its_side = set_upright(scan, *self._runtime).plane is not scan.plane
+            scan = replace(scan, plane=replace(scan.plane, on_its_side=self._on_its_side))
         self._note(scan)
         self._crispness = match.crispness
-        if scan.glass and match.agreement < GOOD_AGREEMENT and as_sharp:
+        if scan.plane and match.agreement < GOOD_AGREEMENT and as_sharp:
             self._refer_to(scan, levels)
         return scan, True
 
     def _match(self, tracker: FrameAligner, levels: list[Floats], guess: Floats) -> Match:
         match = tracker.match(levels, guess)
-        return match if is_convex(transform_points(match.motion @ self._plane, SQUARE)) else Match(guess, 0, 0)
+        return match if is_convex(transform_points(match.motion @ self._homography, SQUARE)) else Match(guess, 0, 0)
 
     def _refer_to(self, scan: Scan, levels: list[Floats]) -> None:
-        assert scan.glass is not None
-        self._tracker = FrameAligner(levels, scan.glass)
-        self._plane, self._motion, self._crispness = scan.glass.homography, UPRIGHT, 1.0
+        assert scan.plane is not None
+        self._tracker = FrameAligner(levels, scan.plane)
+        self._homography, self._motion, self._crispness = scan.plane.homography, UPRIGHT, 1.0
 
     def _note(self, scan: Scan) -> Scan:
         self._scan, self._age = scan, 0
-        self._glance = glance(scan.picture.image, scan.glass.homography if scan.glass else UPRIGHT)
+        self._glance = glance(scan.picture.image, scan.plane.homography if scan.plane else UPRIGHT)
         return scan
 
-    def _is_as_before(self, picture: DecodedImage, plane: Floats) -> bool:
+    def _is_as_before(self, picture: DecodedImage, homography: Floats) -> bool:
         assert self._scan is not None
         if self._age >= MAX_AGE or picture.size != self._scan.picture.size:
             return False
-        change = np.abs(glance(picture.image, plane) - self._glance).mean()
+        change = np.abs(glance(picture.image, homography) - self._glance).mean()
         return bool(change < (MAX_CHANGE if self._scan.bounds else MAX_CHANGE / 10))  # a scan must not wait to be seen
 
 
-def glance(image: Image.Image, plane: Floats = UPRIGHT) -> Floats:
+def glance(image: Image.Image, homography: Floats = UPRIGHT) -> Floats:
     """A few grey levels, which tell cheaply whether much has changed."""
-    picked = project(image, scaling(image.size) @ plane, (GLANCE_SIDE, GLANCE_SIDE), NEAREST)
+    picked = project(image, scaling(image.size) @ homography, (GLANCE_SIDE, GLANCE_SIDE), NEAREST)
     return np.asarray(picked.convert("L").reduce(GLANCE_SHRINK), float)

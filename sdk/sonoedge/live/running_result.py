@@ -48,8 +48,8 @@ class _Scored:
     runs: list[Run]
 
     @property
-    def reasons(self) -> list[str]:
-        return self.frame.reasons
+    def codes(self) -> list[str]:
+        return self.frame.codes
 
     @property
     def wrong_input_score(self) -> float | None:
@@ -80,18 +80,18 @@ class RunningExam:
         self._patient = OnePatient()
         given = pair_up({**others, self._view: b""}, {**other_rois, self._view: roi}, manifest.views, self._patient)
         self._others = {
-            name: [(each.name, region) for each in marked for region in model.readers[name].regions(each)]
+            name: [(each.name, region) for each in marked for region in model.extractors[name].crops(each)]
             for name, marked in given.items()
             if name != self._view
         }
-        self._reader = model.readers[self._view]
+        self._reader = model.extractors[self._view]
         self._sweep = self._reader.sweep(roi, NAME, source)
         self._shortlist = FrameSelector(manifest.views[self._view].frames, self._score)
         self._left_over: Floats | None = None
         if left_over is not None:
             with suppress(InputError):
                 frozen = self._reader.sweep(roi, NAME, source).draft(read_still(left_over, NAME))
-                self._left_over = None if frozen.reasons else _likeness(frozen)
+                self._left_over = None if frozen.codes else _likeness(frozen)
         self._last: tuple[bytes, Status, Leaning] = b"", Status(), "neither"
         self._chosen: list[_Scored] = []
         self._pooled: Result | None = None
@@ -122,10 +122,10 @@ class RunningExam:
         self._shortlist.add(replace(draft, finish=lambda: region), number)
         if (chosen := self._shortlist.best()) != self._chosen:
             readings = [scored.frame for scored in chosen] + chosen[0].others
-            readings.sort(key=lambda reading: list(self._model.readers).index(reading.view))
+            readings.sort(key=lambda reading: list(self._model.extractors).index(reading.view))
             runs = [run for scored in chosen for run in scored.runs]
             self._chosen, self._pooled = chosen, self._model.conclude(readings, runs, self._values)
-        return Status(not region.reasons, tuple(map(Reason.of, region.reasons))), self._leaning(region)
+        return Status(not region.codes, tuple(map(Reason.of, region.codes))), self._leaning(region)
 
     def _leaning(self, region: Crop) -> Leaning:
         """Of this frame alone. Its box is not moved, which the chosen frames' will be."""
@@ -134,7 +134,7 @@ class RunningExam:
             return "neither"
         evidence = Evidence(logits, [logits.copy] * len(logits), bool(self._values.missing))
         decision = decide(manifest, replace(evidence, from_photo=region.source == "photo"))
-        return "neither" if decision.reasons else "positive" if decision.top == manifest.positive_index else "negative"
+        return "neither" if decision.codes else "positive" if decision.top == manifest.positive_index else "negative"
 
     def _update(self) -> None:
         """The chosen frames are few and are picked for clarity, so a negative must also stand against the rest."""
@@ -152,8 +152,8 @@ class RunningExam:
         """The other views get new readings each time, as a reading gathers a heatmap from every run."""
         regions = {**self._others, self._view: [(NAME, region)]}
         views = {
-            view: [ScoredCrop(name, view, each, each.reasons) for name, each in regions[view]]
-            for view in self._model.readers
+            view: [ScoredCrop(name, view, each, each.codes) for name, each in regions[view]]
+            for view in self._model.extractors
         }
         runs = self._model.score(list(views.values()), self._values)
         (frame,) = views.pop(self._view)
@@ -170,4 +170,4 @@ def _likeness(draft: Candidate) -> Floats:
 
 
 def _content(draft: Candidate) -> bytes:
-    return draft.glimpse.tobytes() + " ".join(draft.reasons).encode()
+    return draft.glimpse.tobytes() + " ".join(draft.codes).encode()

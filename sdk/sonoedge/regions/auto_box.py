@@ -49,11 +49,11 @@ def _organ(scan: Scan, area: Bounds, locator: OrganLocator | None) -> tuple[Boun
 
 def box_on(scan: Scan, bounds: Bounds) -> Box:
     """In pixels of the upright picture."""
-    return scan.glass.box_of(bounds) if scan.glass else to_box(bounds, scan.picture.size)
+    return scan.plane.box_of(bounds) if scan.plane else to_box(bounds, scan.picture.size)
 
 
 def _overview(scan: Scan, area: Bounds, mode: str) -> Image.Image:
-    if scan.glass:
-        patch = scan.glass.patch(area, max(min(scan.glass.size_of(area)) // ENOUGH, 1), mode)
-        return scan.glass.clean(patch.rectified(BILINEAR), area)
+    if scan.plane:
+        patch = scan.plane.patch(area, max(min(scan.plane.size_of(area)) // ENOUGH, 1), mode)
+        return scan.plane.clean(patch.rectified(BILINEAR), area)
     return crop(scan.picture.full(), box_on(scan, area))

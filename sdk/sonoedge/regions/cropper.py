@@ -30,11 +30,11 @@ class Crop:
     box: Box  # what was cropped, in pixels of the upright input
     image: Image.Image
     tensor: Pixels
-    reasons: list[str]  # reason codes
+    codes: list[str]  # reason codes
     frame: int | None = None  # of a clip
     wrong_input_score: float | None = None  # once the graph has seen it
     outputs: dict[str, Floats] | None = None  # of that run, if the graph takes nothing else
-    marked: Box | None = None  # the caller's box on an export, if a margin widened it
+    drawn_box: Box | None = None  # the caller's box on an export, if a margin widened it
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class Candidate:
     """A region whose dear steps are still to come, since most of a clip's frames never need them."""
 
     glimpse: Image.Image  # about what it will show
-    reasons: list[str]  # so far
+    codes: list[str]  # so far
     finish: Callable[[], Crop]
     bounds: Bounds | None = None  # where a view's rule chose it
     organ: float = 0.0  # the share of the scan that a located organ covers
 
     @staticmethod
     def of(region: Crop) -> "Candidate":
-        return Candidate(region.image, region.reasons, lambda: region)
+        return Candidate(region.image, region.codes, lambda: region)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Cropper:
         if chosen is None:
             return self.nothing(scan, box_on(scan, scan.bounds), NOT_FOUND[self.view.region])
         bounds = widen(chosen[0], self.view.margin, scan.bounds)
-        draft = self.photo(scan.glass, bounds) if scan.glass else self.export(scan.picture.full(), box_on(scan, bounds))
+        draft = self.photo(scan.plane, bounds) if scan.plane else self.export(scan.picture.full(), box_on(scan, bounds))
         return replace(draft, bounds=bounds, organ=chosen[1])
 
     def marked_export(self, image: Image.Image, roi: Roi, name: str) -> Candidate:
@@ -91,41 +91,41 @@ class Cropper:
         whole = is_whole_screen(image if is_full(roi) else crop(image, box), self.backend, self.threads)
         return self._blank("export", box, ["whole_screen"]) if whole else None
 
-    def export(self, image: Image.Image, box: Box, marked: Box | None = None) -> Candidate:
+    def export(self, image: Image.Image, box: Box, drawn_box: Box | None = None) -> Candidate:
         region = crop(image, box)
         if self.for_frames and self.view.channels == 1:
             region = region.convert("L")
         tensor = to_tensor(region, self.view)
         return Candidate.of(
-            Crop("export", box, self._kept(region), tensor, quality.reasons(box, tensor), marked=marked)
+            Crop("export", box, self._kept(region), tensor, quality.crop_codes(box, tensor), drawn_box=drawn_box)
         )
 
     def marked_photo(self, scan: Scan, bounds: Bounds | None, box: Box) -> Candidate:
-        """`bounds` are where the caller's `box` lies on the glass, if it does."""
-        if not (scan.glass and bounds and scan.glass.is_on_scan(bounds)):
+        """`bounds` are where the caller's `box` lies on the plane, if it does."""
+        if not (scan.plane and bounds and scan.plane.is_on_scan(bounds)):
             return self.nothing(scan, box, "no_scan")
-        return self.photo(scan.glass, widen(bounds, self.view.margin, scan.glass.area or bounds))
+        return self.photo(scan.plane, widen(bounds, self.view.margin, scan.plane.area or bounds))
 
-    def photo(self, glass: ScreenPlane, bounds: Bounds) -> Candidate:
-        view, size = self.view, glass.size_of(bounds)
+    def photo(self, plane: ScreenPlane, bounds: Bounds) -> Candidate:
+        view, size = self.view, plane.size_of(bounds)
         shrink = max(min(size) // self.enough, 1)
         if self.for_frames:
             shrink = math.ceil(math.sqrt(size[0] * size[1]) / max(self.enough, KEPT_SIDE))
-        patch = glass.patch(bounds, shrink, "L" if view.channels == 1 else "RGB")
-        veil, place, box = glass.veil, glass.onto(bounds), glass.box_of(bounds)
-        known = checks.of_photo(glass) + checks.of_place(glass, bounds, (view.width, view.height))
+        patch = plane.patch(bounds, shrink, "L" if view.channels == 1 else "RGB")
+        veil, place, box = plane.reflection, plane.onto(bounds), plane.box_of(bounds)
+        known = checks.of_photo(plane) + checks.of_place(plane, bounds, (view.width, view.height))
 
         def finish() -> Crop:
             veiled = patch.rectified()
             region = veil.remove(veiled, place)
             tensor = to_tensor(region, view)
             codes = known if "too_small" in known else list(dict.fromkeys(known + checks.of_pixels(veiled, tensor)))
-            return Crop("photo", box, self._kept(region), tensor, codes or quality.reasons(box, tensor))
+            return Crop("photo", box, self._kept(region), tensor, codes or quality.crop_codes(box, tensor))
 
         return Candidate(patch.pixels, known, finish)
 
     def nothing(self, scan: Scan, box: Box, code: str) -> Candidate:
-        return self._blank(scan.source, box, [*(checks.of_photo(scan.glass) if scan.glass else []), code])
+        return self._blank(scan.source, box, [*(checks.of_photo(scan.plane) if scan.plane else []), code])
 
     def _blank(self, source: Source, box: Box, codes: list[str]) -> Candidate:
         """Nothing of the picture is kept, as it could show anything: a banner, or a face."""

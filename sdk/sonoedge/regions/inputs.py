@@ -26,5 +26,5 @@ Input = Still | Scan | Clip | StoredCrop
 
 class InputImage(NamedTuple):
     name: str
-    still: Input
+    image: Input
     roi: Roi | None  # None leaves it to the view's own rule

@@ -15,7 +15,7 @@ CLARITY_SIDE = 96  # coarse enough that sensor noise and compression count for l
 MAX_STEP = 40  # grey levels, so that callipers and lettering do not outweigh tissue
 
 
-def reasons(box: Box, tensor: Pixels) -> list[str]:
+def crop_codes(box: Box, tensor: Pixels) -> list[str]:
     """Return the reason codes that make a region unusable."""
     if min(box[2:]) < MIN_SIDE:
         return ["too_small"]
@@ -24,7 +24,7 @@ def reasons(box: Box, tensor: Pixels) -> list[str]:
     return []
 
 
-def output_reasons(outputs: dict[str, Floats], view: int = 0) -> list[str]:
+def output_codes(outputs: dict[str, Floats], view: int = 0) -> list[str]:
     """The same, from what the graph made of this view's region."""
     scores = _wrong_input_scores(outputs, view)
     if not (np.isfinite(scores).all() and np.isfinite(outputs[LOGITS]).all()):

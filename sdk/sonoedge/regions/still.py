@@ -16,7 +16,7 @@ from sonoedge.screen.scan import VIEWING_SIDE, Scan, could_be_photo, search
 __all__ = ["Crop", "cut", "decode", "extract", "find_screen"]
 
 LOCATING_SIDE = 500
-ROUND_TRIP = 0.01  # of its size, a box moves on its way to the glass and back
+ROUND_TRIP = 0.01  # of its size, a box moves on its way to the plane and back
 
 
 def extract(
@@ -27,7 +27,7 @@ def extract(
     threads: int | None = None,
     locator: OrganLocator | None = None,
 ) -> Crop:
-    cutter, still = Cropper(view, locator, False, backend, threads), marked.still
+    cutter, still = Cropper(view, locator, False, backend, threads), marked.image
     if isinstance(still, StoredCrop):
         region = cutter.export(still.image, (0, 0, *still.image.size)).finish()
         return replace(region, source=still.source, frame=still.frame)
@@ -68,7 +68,7 @@ def cut(picture: DecodedImage, scan: Scan | None, marked: InputImage, cutter: Cr
         marks = picture.full(), marked.roi, marked.name
         return (cutter.refusal(*marks) or cutter.marked_export(*marks)).finish()
     box = locate(marked.roi, picture.size, marked.name)
-    region = cutter.marked_photo(scan, scan.glass.bounds_of(box) if scan.glass else None, box).finish()
+    region = cutter.marked_photo(scan, scan.plane.bounds_of(box) if scan.plane else None, box).finish()
     moved = max(abs(after - before) for after, before in zip(region.box, box, strict=True))
     return region if moved > ROUND_TRIP * max(box[2:]) else replace(region, box=box)
 
@@ -77,12 +77,12 @@ def _from_scan(scan: Scan, marked: InputImage, cutter: Cropper) -> Crop:
     """Boxes are in pixels of `scan.image`, but a photo is still resampled only once."""
     if scan.bounds is None:
         return cutter.by_rule(scan).finish()
-    size = scan.glass.size_of(scan.bounds) if scan.glass else box_on(scan, scan.bounds)[2:]
+    size = scan.plane.size_of(scan.bounds) if scan.plane else box_on(scan, scan.bounds)[2:]
     if marked.roi is None:
         draft = cutter.by_rule(scan)
         return replace(draft.finish(), box=to_box(share_of(draft.bounds or scan.bounds, scan.bounds), size))
     box = cutter.box(marked.roi, size, f"the scan in {marked.name}")
-    if scan.glass:
-        return replace(cutter.photo(scan.glass, part_of(scan.bounds, size, box)).finish(), box=box)
+    if scan.plane:
+        return replace(cutter.photo(scan.plane, part_of(scan.bounds, size, box)).finish(), box=box)
     assert scan.image is not None
     return (cutter.refusal(scan.image, box, marked.name) or cutter.export(scan.image, box)).finish()

@@ -46,11 +46,11 @@ def result_tiles(result: Result, names: Mapping[str, str] | None = None) -> list
 
 def stage_tiles(scan: Scan, image: ImageResult) -> list[Tile]:
     """From a photo to its heatmap. The whole photo is legible, so it must be of no patient."""
-    if not (scan.glass and scan.bounds and scan.image):
+    if not (scan.plane and scan.bounds and scan.image):
         return found_tiles(scan)
     return [
         Tile(_outlined(_fitted(scan.picture.image), scan, image.box), "1. Display, scan area and your box"),
-        Tile(_fitted(scan.glass.view(scan.bounds)), "2. Rectified"),
+        Tile(_fitted(scan.plane.view(scan.bounds)), "2. Rectified"),
         Tile(_fitted(scan.image), "3. Veil removed"),
         Tile(_overlay(image), f"4. {_caption(image)}"),
     ]
@@ -66,7 +66,7 @@ def found_tiles(scan: Scan) -> list[Tile]:
     ImageDraw.Draw(mask).polygon(_scaled(scan.area, scan, whole), 255)
     return [
         Tile(_outlined(Image.composite(whole, hidden, mask), scan), "Display (blue) and scan area (green)"),
-        Tile(_fitted(scan.image), "Rectified and cleaned" if scan.glass else "Cropped"),
+        Tile(_fitted(scan.image), "Rectified and cleaned" if scan.plane else "Cropped"),
     ]
 
 
@@ -120,12 +120,12 @@ def _without_banner(image: ImageResult) -> Image.Image:
     """The crop, blurred unless the model took it for a scan. A margin around the caller's box is always blurred."""
     crop, (left, top, *size) = _fitted(image.crop), image.box
     doubted = _was_skipped(image) or any(reason.code in MAY_BE_BANNER for reason in image.reasons)
-    if not (doubted or image.marked):
+    if not (doubted or image.drawn_box):
         return crop
     scale = TILE / max(*size, 1)
     hidden = _illegible(crop, LINE_OF_TEXT * scale)
-    if image.marked and not doubted:
-        x, y, width, height = image.marked
+    if image.drawn_box and not doubted:
+        x, y, width, height = image.drawn_box
         x0, y0, x1, y1 = (round(side * scale) for side in (x - left, y - top, x - left + width, y - top + height))
         hidden.paste(crop.crop((x0, y0, x1, y1)), (x0, y0))
     return hidden

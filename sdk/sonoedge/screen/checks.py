@@ -21,28 +21,28 @@ MIN_CYCLES = 5  # across the region: fewer bands cannot be told from anatomy
 MAX_EDGE_WIDTH = 4.0  # pixels of the model
 
 
-def of_photo(glass: ScreenPlane) -> list[str]:
+def of_photo(plane: ScreenPlane) -> list[str]:
     # Edges are hard to place in a steep photo, and its tilt may then read low. Its shape still gives it away.
-    squeezed = glass.pose.tilt > MAX_SQUEEZED_TILT and glass.pose.aspect < 1
+    squeezed = plane.pose.tilt > MAX_SQUEEZED_TILT and plane.pose.aspect < 1
     found = {
-        "turned": glass.on_its_side,
-        "too_steep": glass.pose.tilt > MAX_TILT or squeezed,
-        "too_dark": glass.white < MIN_WHITE,
+        "turned": plane.on_its_side,
+        "too_steep": plane.pose.tilt > MAX_TILT or squeezed,
+        "too_dark": plane.white < MIN_WHITE,
     }
     return [code for code, holds in found.items() if holds]
 
 
-def of_place(glass: ScreenPlane, bounds: Bounds, size: Size) -> list[str]:
+def of_place(plane: ScreenPlane, bounds: Bounds, size: Size) -> list[str]:
     """What is known of a region before it is rectified, for a model that reads this size."""
-    sides = side_lengths(scaling(glass.photo.size) @ glass.onto(bounds))
+    sides = side_lengths(scaling(plane.photo.size) @ plane.onto(bounds))
     detail = float(np.sqrt((sides / size).prod()))
     if detail < MIN_DETAIL:
         return ["too_small"]
-    scale = max(glass.photo.size) / SIDE / detail  # from the thumbnail's pixels to the model's
-    softness = np.exp(2 * np.median(glass.maps.blur[glass.lit])) - SHARPEST**2
+    scale = max(plane.photo.size) / SIDE / detail  # from the thumbnail's pixels to the model's
+    softness = np.exp(2 * np.median(plane.maps.blur[plane.lit])) - SHARPEST**2
     found = {
-        "blur": softness * scale**2 > MAX_BLUR**2 or glass.edge_width * scale > MAX_EDGE_WIDTH,
-        "glare": sigmoid(glass.under(glass.maps.glare, bounds)).mean() > MAX_GLARE,
+        "blur": softness * scale**2 > MAX_BLUR**2 or plane.edge_width * scale > MAX_EDGE_WIDTH,
+        "glare": sigmoid(plane.under(plane.maps.glare, bounds)).mean() > MAX_GLARE,
     }
     return [code for code, holds in found.items() if holds]
 

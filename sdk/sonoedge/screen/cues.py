@@ -25,30 +25,30 @@ LITTLE_TEXT = 150  # about one faint word
 
 @dataclass(frozen=True)
 class Cues:
-    glass: ScreenPlane
+    plane: ScreenPlane
     edges: int | None  # how many of the display's were seen, if it was found
 
     @cached_property
     def display(self) -> float:
         """How sure the locator is of the display. It learnt from upright screens, on their stands and keyboards."""
-        return _mean_logit(self.glass.maps.display, np.inf)
+        return _mean_logit(self.plane.maps.display, np.inf)
 
     @cached_property
     def scan(self) -> float:
         """The same, of the scan."""
-        return _mean_logit(self.glass.maps.area, SUREST_SCAN)
+        return _mean_logit(self.plane.maps.area, SUREST_SCAN)
 
     @cached_property
     def shape(self) -> float:
         """Most displays are wider than tall. With edges out of the picture, the shape is partly a guess."""
         trust = {4: 1, 3: 0.7}.get(self.edges or 0, 0.3)
-        return trust * float(np.clip(np.log(self.glass.pose.aspect) / LANDSCAPE, -1, 1))
+        return trust * float(np.clip(np.log(self.plane.pose.aspect) / LANDSCAPE, -1, 1))
 
     @cached_property
     def apex(self) -> float:
         """A fan leaves both top corners black, and not the space between them."""
         top = sigmoid(
-            sample(self.glass.maps.black, transform_points(self.glass.onto(self._area), grid_centres(16)[:5]))
+            sample(self.plane.maps.black, transform_points(self.plane.onto(self._area), grid_centres(16)[:5]))
         ).mean(0)
         return float(min(top[:5].mean(), top[-5:].mean()) - top[6:10].mean())
 
@@ -84,7 +84,7 @@ class Cues:
 
     @property
     def _area(self) -> Bounds:
-        return self.glass.area or MIDDLE
+        return self.plane.area or MIDDLE
 
     @cached_property
     def _tissue(self) -> Floats:
@@ -104,9 +104,9 @@ class Cues:
     def _view(self, bounds: Bounds, side: int) -> Image.Image:
         """Grey, and of its true shape, since a stretch would give it a direction."""
         left, top, right, bottom = bounds
-        stretch = np.clip(self.glass.pose.aspect * (right - left) / (bottom - top), 1 / MAX_STRETCH, MAX_STRETCH) ** 0.5
-        photo, size = self.glass.photo.image, (int(side * stretch), int(side / stretch))
-        return project(photo, scaling(photo.size) @ self.glass.onto(bounds), size, NEAREST).convert("L")
+        stretch = np.clip(self.plane.pose.aspect * (right - left) / (bottom - top), 1 / MAX_STRETCH, MAX_STRETCH) ** 0.5
+        photo, size = self.plane.photo.image, (int(side * stretch), int(side / stretch))
+        return project(photo, scaling(photo.size) @ self.plane.onto(bounds), size, NEAREST).convert("L")
 
 
 def _mean_logit(logits: Floats, most: float) -> float:

@@ -79,7 +79,7 @@ class ScreenPlane:
         return float(np.searchsorted(counts, WHITE_QUANTILE * counts[-1]))
 
     @cached_property
-    def veil(self) -> Reflection:
+    def reflection(self) -> Reflection:
         return measure_reflection(self.thumbnail, self.maps, self.lit, self.white)
 
     @cached_property
@@ -121,11 +121,11 @@ class ScreenPlane:
         None unless it lies on the rectangle, give or take half its size.
         """
         x, y, width, height = box
-        plane, corners = self.drift @ self.homography, (SQUARE * (width, height) + (x, y)) / self.photo.size
-        if not (within(plane, corners, 1).all() and within(plane, corners.mean(0), 0.5)):
+        homography, corners = self.drift @ self.homography, (SQUARE * (width, height) + (x, y)) / self.photo.size
+        if not (within(homography, corners, 1).all() and within(homography, corners.mean(0), 0.5)):
             return None
         middles = MIDDLES * (width, height) + (x, y)
-        places = transform_points(np.linalg.inv(plane), middles / self.photo.size)
+        places = transform_points(np.linalg.inv(homography), middles / self.photo.size)
         sides = np.stack([places.min(0), places.max(0)])
         if self.area:  # clip it to the scan, but not far: the locator may have missed a dark part
             slack = MOST_CLIPPED * np.ptp(sides, axis=0)
@@ -166,4 +166,4 @@ class ScreenPlane:
         return Image.merge("YCbCr", [brightness, *patch.rectified(NEAREST).split()[1:]]).convert("RGB")
 
     def clean(self, view: Image.Image, bounds: Bounds) -> Image.Image:
-        return self.veil.remove(view, self.onto(bounds))
+        return self.reflection.remove(view, self.onto(bounds))

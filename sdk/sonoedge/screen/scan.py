@@ -50,13 +50,13 @@ class Scan:
     basis: Basis | None  # what the geometry rests on
     picture: DecodedImage = field(repr=False)
     maps: Maps = field(repr=False)
-    glass: ScreenPlane | None = field(default=None, repr=False)  # only for a photo
+    plane: ScreenPlane | None = field(default=None, repr=False)  # only for a photo
 
     @cached_property
     def bounds(self) -> Bounds | None:
-        """Of the scan area, on the glass or the export."""
-        if self.glass:  # whoever gives corners has seen the scan, even if the locator does not
-            return self.glass.area or (WHOLE if self.basis == "corners" else None)
+        """Of the scan area, on the plane or the export."""
+        if self.plane:  # whoever gives corners has seen the scan, even if the locator does not
+            return self.plane.area or (WHOLE if self.basis == "corners" else None)
         if self.source == "photo":
             return None
         return outline.find_area(self.maps, np.eye(3)) if _is_large(self.picture) else WHOLE
@@ -75,28 +75,28 @@ class Scan:
         """The scan area alone: cropped from an export, rectified and cleaned from a photo."""
         if self.bounds is None:
             return None
-        if self.glass:
-            return self.glass.clean(self.glass.view(self.bounds), self.bounds)
+        if self.plane:
+            return self.plane.clean(self.plane.view(self.bounds), self.bounds)
         return crop(self.picture.full(), to_box(self.bounds, self.picture.size))
 
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
         """Why to take the photo again. Blur, size, glare and moire depend on the box, so `predict` judges those."""
-        codes = checks.of_photo(self.glass) if self.glass else []
-        seen = self.glass.area if self.glass else self.bounds
+        codes = checks.of_photo(self.plane) if self.plane else []
+        seen = self.plane.area if self.plane else self.bounds
         return tuple(map(Reason.of, codes if seen else [*codes, "no_scan"]))
 
     def later(self, picture: DecodedImage, homography: Floats | None = None) -> "Scan":
         """A later frame that shows much the same. In a photo, the display has moved to `homography`."""
-        glass = None if self.glass is None or homography is None else self.glass.later(picture, homography)
-        return replace(self, picture=picture, glass=glass)
+        plane = None if self.plane is None or homography is None else self.plane.later(picture, homography)
+        return replace(self, picture=picture, plane=plane)
 
     def to_dict(self) -> dict[str, Any]:
         found = {"source": self.source, "basis": self.basis, "display": self.display, "area": self.area}
         return {**found, "reasons": [asdict(reason) for reason in self.reasons]}
 
     def _corners(self, bounds: Bounds) -> Corners:
-        onto = self.glass.onto(bounds) if self.glass else window(bounds)
+        onto = self.plane.onto(bounds) if self.plane else window(bounds)
         return tuple((x, y) for x, y in transform_points(scaling(self.picture.size) @ onto, SQUARE).round(2).tolist())
 
 
@@ -141,15 +141,15 @@ def search(picture: DecodedImage, source: str | None, backend: str | None, threa
         homography, edges = outline.find_display(its_maps) or (outline.find_scan_alone(its_maps), None)
         if homography is None:
             return None
-        glass = ScreenPlane(picture, small, upright.redone(its_maps, whole), upright.turning(whole) @ homography)
-        return Cues(glass, edges) if glass.lit.sum() >= MIN_LIT_CELLS else None
+        plane = ScreenPlane(picture, small, upright.redone(its_maps, whole), upright.turning(whole) @ homography)
+        return Cues(plane, edges) if plane.lit.sum() >= MIN_LIT_CELLS else None
 
     given = turned(0)
     if given is None:
         return Scan("photo", None, picture, upright.redone(maps, turn))
     found = upright.choose(given, turned)
     basis: Basis = "scan" if found.edges is None else "display" if found.edges == 4 else "edges"
-    return Scan("photo", basis, picture, found.glass.maps, found.glass)
+    return Scan("photo", basis, picture, found.plane.maps, found.plane)
 
 
 def on_plane(
@@ -160,27 +160,27 @@ def on_plane(
     threads: int | None,
     on_its_side: bool = False,
 ) -> Scan:
-    """For a photo whose display is known, and its top. It has no glass if almost none of that is in the picture."""
+    """For a photo whose display is known, and its top. It has no plane if almost none of that is in the picture."""
     small, turn = thumbnail(picture.image), upright.turn_of(homography)
     maps = upright.redone(look(upright.undone(small, turn), backend, threads), turn)
-    glass = ScreenPlane(picture, small, maps, homography, on_its_side=on_its_side)
-    seen = glass.lit.sum() >= MIN_LIT_CELLS
-    return Scan("photo", basis, picture, maps, glass) if seen else Scan("photo", None, picture, maps)
+    plane = ScreenPlane(picture, small, maps, homography, on_its_side=on_its_side)
+    seen = plane.lit.sum() >= MIN_LIT_CELLS
+    return Scan("photo", basis, picture, maps, plane) if seen else Scan("photo", None, picture, maps)
 
 
 def set_upright(scan: Scan, backend: str | None, threads: int | None) -> Scan:
     """For a photo whose display is known, but not its top."""
-    given, basis = scan.glass, scan.basis
+    given, basis = scan.plane, scan.basis
     assert given is not None
     assert basis is not None
     edges = 4 if basis in ("corners", "display") else 0
 
     def turned(quarters: int) -> Cues | None:
-        glass = on_plane(scan.picture, given.homography @ upright.turning(quarters), basis, backend, threads).glass
-        return Cues(glass, edges) if glass else None
+        plane = on_plane(scan.picture, given.homography @ upright.turning(quarters), basis, backend, threads).plane
+        return Cues(plane, edges) if plane else None
 
-    found = upright.choose(Cues(given, edges), turned).glass
-    return replace(scan, maps=found.maps, glass=found)
+    found = upright.choose(Cues(given, edges), turned).plane
+    return replace(scan, maps=found.maps, plane=found)
 
 
 def is_whole_screen(image: Image.Image, backend: str | None, threads: int | None) -> bool:
@@ -204,7 +204,7 @@ def _is_large(picture: DecodedImage) -> bool:
 
 def _within(picture: DecodedImage, name: str, corners: Floats, backend: str | None, threads: int | None) -> Scan:
     scan = on_plane(picture, fit_homography(SQUARE, corners / picture.size), "corners", backend, threads)
-    if scan.glass is None:
+    if scan.plane is None:
         raise InputError(
             f"The corners {corners.tolist()} hold almost nothing of {name}, which is "
             f"{picture.size[0]}x{picture.size[1]}. Give them in pixels of the upright image."

@@ -55,15 +55,15 @@ def choose(given: Cues, turned: Callable[[int], Cues | None]) -> Cues:
         if best and _bears_out(best, given) and _score(best) - max(as_given, if_inverted) > needed:
             if _score(best) - _score(other) > SURE_WHICH_SIDE:
                 return best
-            return replace(best, glass=replace(best.glass, on_its_side=True))
+            return replace(best, plane=replace(best.plane, on_its_side=True))
         if _score(best) > if_inverted:
             return given
-    return inverted if inverted and inverted.glass.area and if_inverted - as_given > SURELY_INVERTED else given
+    return inverted if inverted and inverted.plane.area and if_inverted - as_given > SURELY_INVERTED else given
 
 
 def _is_plainly_upright(cues: Cues) -> bool:
     """By the cues that cost little, as every photo pays for them."""
-    if cues.glass.area is None or _level(cues) < UNLEVEL:
+    if cues.plane.area is None or _level(cues) < UNLEVEL:
         return False
     score = 0.9 * cues.display + 1.1 * cues.shape + 5 * cues.apex + 1.7 * cues.grain + 0.45 * cues.near_field
     return score > PLAINLY_UPRIGHT
@@ -71,7 +71,7 @@ def _is_plainly_upright(cues: Cues) -> bool:
 
 def _bears_out(turned: Cues, given: Cues) -> bool:
     """Shape and text are not enough: a tablet is tall, and a ruler's figures look like a line that runs down."""
-    return bool(turned.glass.area) and (turned.grain > FAINT_GRAIN or turned.display > given.display)
+    return bool(turned.plane.area) and (turned.grain > FAINT_GRAIN or turned.display > given.display)
 
 
 def _level(cues: Cues) -> float:

@@ -36,7 +36,7 @@ def decisions(bundle, image_only=False):
 
 
 def cleared(bundle, image_only=False):
-    return {row for row, each in enumerate(decisions(bundle, image_only)) if each.top == 0 and not each.reasons}
+    return {row for row, each in enumerate(decisions(bundle, image_only)) if each.top == 0 and not each.codes}
 
 
 def run(*arguments):

@@ -143,12 +143,12 @@ class Misplacing:
             misses_above,
         )
 
-    def regions(self, marked):
-        (region,) = self.reader.regions(marked._replace(roi=marked.roi or "full"), "export")
+    def crops(self, marked):
+        (region,) = self.reader.crops(marked._replace(roi=marked.roi or "full"), "export")
         if marked.roi:
             return [region]
         if region.tensor.mean() > self.misses_above:
-            return [replace(region, reasons=["no_organ"])]
+            return [replace(region, codes=["no_organ"])]
         return [replace(region, box=(0, 0, 16, 8), tensor=255 - region.tensor)]
 
 
@@ -156,7 +156,7 @@ class Misplacing:
 def test_the_locators_boxes_are_judged_on_the_same_patients(bundle, table, misses_above, missed):
     model = sonoedge.load(bundle())
     cases = table([-2, -1, 0.5, 0, 1, 2, 5], [0, 0, 0, 1, 1, 1, 1], roi=["0,0,16,16"] * 7)
-    loader = CaseLoader({"organ": Misplacing(model.readers["organ"], misses_above)})
+    loader = CaseLoader({"organ": Misplacing(model.extractors["organ"], misses_above)})
     found = evaluate(model.manifest, "onnx", model.run, loader, read_cases(cases, ["well", "ill"], ["organ"]), "test")
     boxes = found.locator.views["organ"]
     assert (boxes.not_found.value, found.locator.comparison.count) == (missed / 7, 7 - missed)
