@@ -15,7 +15,7 @@ def test_the_demo_prints_what_the_model_says_and_draws_a_heatmap(command, model,
     assert result.outcome == "confident"
     assert "generated phantom" in run.stdout
     assert result.outcome.capitalize() in run.stdout
-    assert f"Uncertainty: {result.uncertainty:.2f}" in run.stdout
+    assert f"biliary atresia {result.probabilities['ba']:.1%}" in run.stdout
     picture = np.asarray(Image.open(tmp_path / "demo.png"), int)
     assert (picture[..., 0] - picture[..., 2] > 80).mean() > 0.005
 

@@ -353,8 +353,8 @@ def test_a_small_crop_on_a_page_is_an_export(model, region, page, size):
 
 def test_rectify_writes_the_scan_and_a_picture(command, tmp_path):
     assert command("rectify", SAMPLE, cwd=tmp_path).returncode == 0
-    assert Image.open(tmp_path / "photo-scan.png").tobytes() == sonoedge.find_scan(SAMPLE).image.tobytes()
-    assert (tmp_path / "photo-scan-found.png").exists()
+    assert Image.open(tmp_path / "phantom-photo-scan.png").tobytes() == sonoedge.find_scan(SAMPLE).image.tobytes()
+    assert (tmp_path / "phantom-photo-scan-found.png").exists()
     run = command("rectify", SAMPLE, "--corners", " ".join(f"{x},{y}" for x, y in DISPLAY), "--json", cwd=tmp_path)
     assert json.loads(run.stdout)["display"] == DISPLAY.tolist()
 

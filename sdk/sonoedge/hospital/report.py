@@ -35,7 +35,11 @@ def make_report(result: Result, manifest: Manifest, capture: Dataset, sources: S
         procedure_reported=ULTRASOUND,
         imaging_measurements=[group],
     )
-    lines = [wording.headline(result, manifest.text), *wording.notes(result, manifest.text), wording.RESEARCH_ONLY]
+    lines = [
+        wording.headline(result, manifest.text),
+        *wording.notes(result, manifest.text, True),
+        wording.RESEARCH_ONLY,
+    ]
     summary = sr.ContainerContentItem(EVALUATIONS, relationship_type="CONTAINS")
     summary.ContentSequence = sr.ContentSequence(
         [sr.TextContentItem(codes.DCM.Comment, "\r\n".join(lines), "CONTAINS")]
