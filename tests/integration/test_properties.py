@@ -11,7 +11,8 @@ from PIL import Image
 
 import sonoedge.decision
 from sonoedge import InputError
-from sonoedge.manifest import RESIZES, Calibration, Manifest, Text, View, Vote
+from sonoedge.manifest import Calibration, Manifest, Text, View, Vote
+from sonoedge.manifest.inputs import RESIZES
 from sonoedge.preprocess import coverage, locate, to_tensor
 from sonoedge.screen import geometry
 from sonoedge.screen.geometry import SQUARE, WHOLE

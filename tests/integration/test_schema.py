@@ -1,15 +1,13 @@
-"""The manifest's schema, its page and its reader, held to the dataclasses and to each other."""
+"""The manifest's schema, its page and its reader must agree."""
 
 import copy
 import json
 import zipfile
 from contextlib import suppress
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from types import UnionType
-from typing import get_args, get_origin, get_type_hints
 
 import jsonschema
 import numpy as np
@@ -17,37 +15,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoedge import BundleError, manifest
+from sonoedge import BundleError
 from sonoedge.bundle import Bundle
-from sonoedge.cli import unpack
 from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Manifest
+from sonoedge.manifest.schema import json_schema
 
-SCHEMA = json.loads(unpack.SCHEMA.read_text())
+SCHEMA = json_schema()
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 PAGE = (Path(__file__).parents[2] / "docs/bundle.md").read_text()
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
-AWKWARD = [
-    None,
-    True,
-    -1,
-    0,
-    1,
-    2,
-    3,
-    4097,
-    10**400,
-    0.5,
-    1.5,
-    1e-320,
-    1e308,
-    float("nan"),
-    "",
-    "pad",
-    "\ud800",
-    [],
-    {},
-]
+AWKWARD = [None, True, "", "pad", "\ud800", [], {}]
+AWKWARD += [-1, 0, 1, 2, 3, 4097, 10**400, 0.5, 1.5, 1e-320, 1e308, float("nan")]
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3),
@@ -55,35 +34,31 @@ ANY_JSON = st.recursive(
 )
 
 
-def shape_of(kind):
-    """What the schema must at least say of this annotation."""
-    container, parts = get_origin(kind), get_args(kind)
-    if container is UnionType:
-        inner = shape_of(parts[0])
-        return {"anyOf": [inner, {"type": "null"}]} if "$ref" in inner else {"type": [inner["type"], "null"]}
-    if container is list:
-        return {"type": "array", "items": shape_of(parts[0])}
-    if container is dict:
-        return {"type": "object", "additionalProperties": shape_of(parts[1])}
-    if is_dataclass(kind):
-        return {"$ref": f"#/$defs/{kind.__name__}"}
-    return {"type": {int: "integer", float: "number", str: "string", bool: "boolean"}[kind]}
+def test_the_schema_is_valid_and_its_page_has_every_field():
+    VALIDATOR.check_schema(SCHEMA)
+    names = {name for part in (SCHEMA, *SCHEMA["$defs"].values()) for name in part["properties"]}
+    assert {"format_version", "clear_below", "swatches"} <= names
+    assert [name for name in sorted(names) if f"`{name}`" not in PAGE] == []
 
 
-@pytest.mark.parametrize("kind", [kind for kind in vars(manifest).values() if is_dataclass(kind)])
-def test_the_schema_and_the_page_have_every_field(kind):
-    part = copy.deepcopy(SCHEMA if kind is Manifest else SCHEMA["$defs"][kind.__name__])
-    if kind is Manifest:
-        assert part["properties"].pop("format_version")["maximum"] == manifest.FORMAT_VERSION
-        part["required"].remove("format_version")
-    assert list(part["properties"]) == [field.name for field in fields(kind)]
-    for field in fields(kind):
-        said, default = part["properties"][field.name], field.default
-        if field.default_factory is not MISSING:
-            default = [] if field.default_factory is list else {}
-        assert shape_of(get_type_hints(kind)[field.name]).items() <= said.items()
-        assert (said.get("default", MISSING), field.name in part["required"]) == (default, default is MISSING)
-        assert f"`{field.name}`" in PAGE
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ("views.cord.margin", 1.5, "margin is 1.5; it must be at least 0 and at most 1"),
+        ("views.cord.frames", 0, "frames is 0.0; it must be above 0 and at most 1"),
+        ("views.cord.resize", "zoom", "resize is 'zoom'; give 'stretch' or 'pad' or 'crop'"),
+        ("targets.sensitivity", 1, "sensitivity is 1.0; it must be above 0 and below 1"),
+        ("vote.stills", 50, "stills is 50.0; it must be above 0 and at most 1"),
+        ("classes", ["ba"], "the number of classes is 1; it must be at least 2"),
+        ("views", {}, "the number of views is 0; it must be at least 1 and at most 9"),
+    ],
+)
+def test_the_reader_and_the_schema_refuse_a_field_past_its_limit(document, place, value, message):
+    changed, (*path, key) = copy.deepcopy(document), place.split(".")
+    reduce(getitem, path, changed)[key] = value
+    assert [list(error.path) for error in VALIDATOR.iter_errors(changed)] == [[*path, key]]
+    with pytest.raises(BundleError, match=message):
+        Manifest.from_json(json.dumps(changed).encode())
 
 
 @pytest.fixture(scope="module")

@@ -41,7 +41,7 @@ def judge(bundle):
 
     def judge(logits, calibration, positive, share=None, **evidence):
         classes = ["a", "b", "c"][: len(calibration.offsets)]
-        rules = {"calibration": calibration, "classes": classes, "vote": Vote(share)}
+        rules = {"calibration": calibration, "classes": classes, "vote": Vote(share), "protocol": None}
         manifest = replace(bundle.manifest, positive=None if positive is None else classes[positive], **rules)
         return decide(manifest, Evidence(logits, **evidence))
 

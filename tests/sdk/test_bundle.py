@@ -58,7 +58,7 @@ def test_a_stored_bundle_of_format_2_keeps_its_views_values_and_locator(clinical
 
 
 def test_the_embedded_model_states_the_studys_conditions(bundle):
-    for condition in ("5 months", "conjugated jaundice", "2 hours", "7 MHz", "calipers", "full-resolution scans"):
+    for condition in ("5 months", "(conjugated) bilirubin", "2 hours", "7 MHz", "calipers", "full-resolution scans"):
         assert condition in bundle.manifest.text.use
 
 

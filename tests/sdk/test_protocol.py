@@ -99,5 +99,5 @@ def test_an_answer_that_cannot_be_read_is_refused(answers):
     ],
 )
 def test_a_protocol_that_could_mislead_is_refused(make):
-    with pytest.raises(ValueError, match="unsupported"):
+    with pytest.raises(ValueError, match=r"rule|condition|day of life"):
         make()

@@ -1,14 +1,16 @@
 """A bundle as plain files, for an app with no Python."""
 
+import json
 import tempfile
 from pathlib import Path
 
 from sonoedge.backends.coreml import unzip_package
-from sonoedge.bundle import ASSETS, Bundle
+from sonoedge.bundle import Bundle
 from sonoedge.cli.vectors import make_vectors
 from sonoedge.errors import InputError
+from sonoedge.manifest.schema import json_schema
 
-SCHEMA = ASSETS / "manifest.schema.json"
+SCHEMA = "manifest.schema.json"
 PACKAGE = ".mlpackage.zip"
 
 
@@ -16,7 +18,7 @@ def unpack(bundle: Bundle, folder: Path) -> None:
     """The folder appears whole or not at all, and never mixes the files of two models."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already. Name a new or empty folder.")
-    files = {**bundle.parts(), **make_vectors(bundle.manifest), SCHEMA.name: SCHEMA.read_bytes()}
+    files = {**bundle.parts(), **make_vectors(bundle.manifest), SCHEMA: json.dumps(json_schema(), indent=2).encode()}
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as drafts:

@@ -2,6 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from sonoedge.manifest.limits import Limited, Limits, require
 
 PICTURE, UNKNOWN = "picture", "unknown"
 PICTURES = ("positive", "negative", "uncertain", "not_found", "none")
@@ -11,6 +14,7 @@ LONGEST_WAIT = 3650
 
 # It holds if each named question, or "picture", has one of the listed findings.
 Condition = dict[str, list[str]]
+DayOfLife = Annotated[int | None, Limits(least=1, most=LONGEST_WAIT)]
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,13 @@ class Question:
     warning: list[str] = field(default_factory=list)  # the findings that a referral should stress
 
     def __post_init__(self) -> None:
-        require(bool(self.choices) != bool(self.limits), "question: give either choices or limits")
-        require(UNKNOWN not in self.choices, 'choice "unknown", which every question has already')
-        require(not self.birth or list(self.limits) == [DAYS], "date of birth: give its limit in days")
-        require(self.highest.keys() <= self.limits.keys(), "unit in highest")
-        require({*self.swatches, *self.warning} <= set(self.findings), "finding in swatches or warning")
+        require(bool(self.choices) != bool(self.limits), "a question needs either choices or limits")
+        require(UNKNOWN not in self.choices, 'every question has the choice "unknown" already')
+        require(not self.birth or list(self.limits) == [DAYS], "a date of birth needs its limit in days")
+        require(self.highest.keys() <= self.limits.keys(), "highest has a unit that limits lacks")
+        require({*self.swatches, *self.warning} <= set(self.findings), "swatches or warning has an unknown finding")
         colours = (colour for each in self.swatches.values() for colour in each)
-        require(all(re.fullmatch("#[0-9a-fA-F]{6}", colour) for colour in colours), "swatch: give #rrggbb")
+        require(all(re.fullmatch("#[0-9a-fA-F]{6}", colour) for colour in colours), "write a swatch as #rrggbb")
 
     @property
     def findings(self) -> list[str]:
@@ -39,57 +43,53 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Limited):
     """An action. It applies if any of its conditions holds, or always if it has none."""
 
     name: str
-    days: int  # within which to act; 0 is today
+    days: Annotated[int, Limits(least=0, most=LONGEST_WAIT)]  # within which to act; 0 is today
     when: list[Condition] = field(default_factory=list)
     routine: bool = False  # it reassures
     stands: bool = False  # no later visit cancels it
 
     def __post_init__(self) -> None:
-        require(0 <= self.days <= LONGEST_WAIT, f"number of days in the rule {self.name!r}")
+        super().__post_init__()
         cleared = bool(self.when) and all(each.get(PICTURE) == ["negative"] for each in self.when)
         known = not any(UNKNOWN in findings for each in self.when for findings in each.values())
         require(
             not self.routine or (cleared and known),
-            f'routine rule {self.name!r}: it must need a negative picture, and accept no "unknown"',
+            f'the routine rule {self.name!r} must need a negative picture, and accept no "unknown"',
         )
 
 
 @dataclass(frozen=True)
-class Protocol:
+class Protocol(Limited):
     """The first rule that holds decides. The words are in the bundle's `Text`."""
 
     questions: dict[str, Question]
-    rules: list[Rule]
+    rules: Annotated[list[Rule], Limits(least=1)]
     notes: dict[str, list[Condition]] = field(default_factory=dict)  # each one that holds is added to the action
     ask_if_not_found: list[str] = field(default_factory=list)  # questions on which a missing organ's meaning depends
-    urgent_from_day: int | None = None  # of life. From then on, all but a routine action is for today
-    best_before_day: int | None = None  # of life, for treatment. It is shown, and decides nothing
+    urgent_from_day: DayOfLife = None  # From then on, all but a routine action is for today
+    best_before_day: DayOfLife = None  # for treatment. It is shown, and decides nothing
 
     def __post_init__(self) -> None:
-        require(bool(self.rules) and not self.rules[-1].when, "protocol: its last rule must have no condition")
+        super().__post_init__()
+        require(not self.rules[-1].when, "the last rule must have no condition")
         names = [*(rule.name for rule in self.rules), *self.notes]
-        require(len(set(names)) == len(names), "protocol: two rules or notes share a name")
-        require(PICTURE not in self.questions, 'question named "picture"')
-        require(set(self.ask_if_not_found) <= self.questions.keys(), "question in ask_if_not_found")
+        require(len(set(names)) == len(names), "two rules or notes share a name")
+        require(PICTURE not in self.questions, 'no question may be named "picture"')
+        require(set(self.ask_if_not_found) <= self.questions.keys(), "ask_if_not_found has an unknown question")
         births = sum(question.birth for question in self.questions.values())
         days = [day for day in (self.urgent_from_day, self.best_before_day) if day is not None]
-        require(bool(days) <= births <= 1, "protocol: a day of life needs one question for the date of birth")
-        require(all(0 < day <= LONGEST_WAIT for day in days), "day of life")
+        require(bool(days) <= births <= 1, "a day of life needs one question for the date of birth")
         allowed = {name: set(question.findings) for name, question in self.questions.items()} | {PICTURE: {*PICTURES}}
         for conditions in (*(rule.when for rule in self.rules), *self.notes.values()):
             for name, findings in (part for condition in conditions for part in condition.items()):
-                require(name in allowed and set(findings) <= allowed[name], f"condition {name} = {findings}")
+                known = name in allowed and set(findings) <= allowed[name]
+                require(known, f"the condition {name} = {findings} has an unknown question or finding")
 
     @property
     def birth(self) -> str | None:
         """The name of the question for the date of birth."""
         return next((name for name, question in self.questions.items() if question.birth), None)
-
-
-def require(holds: bool, what: str) -> None:
-    if not holds:
-        raise ValueError(f"unsupported {what}")
