@@ -58,7 +58,7 @@ def main(recipe_file: Path, photos: bool) -> None:
         raise click.ClickException("The peers take one view, with no clinical values, standardise or enlarge.")
     folder = Path("runs/benchmarks", recipe.name)
     if not recipe.network.checkpoints:
-        recipe = Recipe.read(train_ensemble(recipe, folder))
+        recipe = Recipe.read(train_ensemble(recipe, folder).recipe)
     bundles = {name: _exported(recipe, folder / f"{name}.sono", name == "compact") for name in ("INT8", "compact")}
     cases = cases_of(recipe)
     samples = _normalised(sample(in_split(cases, "train"), recipe).images[0][:RANGE_IMAGES], recipe)
@@ -78,7 +78,7 @@ def main(recipe_file: Path, photos: bool) -> None:
 def _exported(recipe: Recipe, path: Path, compact: bool) -> Bundle:
     if not path.exists():
         start, processor_start = time.monotonic(), time.process_time()
-        export_bundle(recipe, BACKENDS, "int8", compact, path.parent).write(path)
+        export_bundle(recipe, BACKENDS, "int8", compact, path.parent).bundle.write(path)
         say(f"{path}: {time.monotonic() - start:.0f} s to export, {time.process_time() - processor_start:.0f} s of CPU")
     return Bundle.read(path)
 

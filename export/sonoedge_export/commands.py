@@ -11,7 +11,9 @@ from sonoedge.backends import BACKENDS
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.cli.commands import backend_option, json_option, model_option
 from sonoedge.errors import InputError, needs_extra
-from sonoedge_export.console import results, say
+from sonoedge_export.console import say
+from sonoedge_export.console.quiet import quiet
+from sonoedge_export.console.tables import show
 
 PRECISIONS = click.Choice(["int8", "fp16", "fp32"], case_sensitive=False)
 
@@ -29,7 +31,9 @@ def train(recipe: Path, output: Path) -> None:
         settings = Recipe.read(recipe)
         from sonoedge_export.workflows.train import train_ensemble
 
-    say(f"Next: sonoedge export {train_ensemble(settings, output)} -o model.sono")
+    report = train_ensemble(settings, output)
+    show(report.parts())
+    say(f"Next: sonoedge export {report.recipe} -o model.sono")
 
 
 @click.command()
@@ -41,8 +45,6 @@ def train(recipe: Path, output: Path) -> None:
 @click.option("--work", type=Path, help="Keep the student and any locator here, so that a rerun resumes.")
 def export(recipe: Path, output: Path, formats: str, precision: str, compact: bool, work: Path | None) -> None:
     """Convert PyTorch checkpoints into a calibrated bundle, and prove that it decides as they do."""
-    from sonoedge_export.console.quiet import quiet
-
     names = {name.strip().lower() for name in formats.split(",")}
     if unknown := names - set(BACKENDS):
         raise InputError(f"There is no format {min(unknown)!r}. Choose from: {', '.join(BACKENDS)}.")
@@ -51,9 +53,16 @@ def export(recipe: Path, output: Path, formats: str, precision: str, compact: bo
         from sonoedge_export.recipe import Recipe
 
         settings = Recipe.read(recipe)
+        from sonoedge_export.gate.check import FailedGateError
         from sonoedge_export.workflows.export import export_bundle
 
-    export_bundle(settings, sorted(names, key=BACKENDS.index), precision, compact, work).write(output)
+    try:
+        report = export_bundle(settings, sorted(names, key=BACKENDS.index), precision, compact, work)
+    except FailedGateError as error:
+        error.report.table().print()
+        raise
+    report.bundle.write(output)
+    show(report.parts())
     say(f"Wrote {output}. To read its card: sonoedge inspect {output}")
 
 
@@ -89,7 +98,7 @@ def evaluate(
     """Measure a bundle on a cases.csv, and compare it with other bundles and with readers."""
     with needs_extra("export"):
         from sonoedge_export.evaluation.tables import tables
-        from sonoedge_export.workflows.evaluate import Study
+        from sonoedge_export.workflows.evaluate import evaluate_models
 
         if report:
             from sonoedge_export.evaluation.report import write_report
@@ -97,14 +106,15 @@ def evaluate(
             _check_output(report, ".html", ".htm")
 
     loaded = {name: sonoedge.load(path, backend) for name, path in _by_name(models or [EMBEDDED]).items()}
-    evaluation = Study(cases, split, labels_per_image, shifts, photos, readers, by).run(loaded)
+    evaluation = evaluate_models(
+        loaded, cases, split, labels_per_image=labels_per_image, shifts=shifts, photos=photos, readers=readers, by=by
+    )
     if evaluation.caution:
         say(evaluation.caution)
     if as_json:
         print(json.dumps(evaluation.to_dict(), indent=2))
     else:
-        for table in tables(evaluation):
-            table.print()
+        show(tables(evaluation))
     if report:
         write_report(evaluation, cases.name, report)
         say(f"Wrote {report}")
@@ -130,25 +140,17 @@ def calibrate(
     """Refit a bundle's temperature, offset and thresholds on a new site's labelled cases."""
     with needs_extra("calibrate"):
         from sonoedge_export.calibration.site import read_prevalence
-        from sonoedge_export.data.cases import read_cases
-        from sonoedge_export.evaluation.columns import pick_split
         from sonoedge_export.workflows.recalibrate import recalibrate
 
     bundle = Bundle.read(source := model or EMBEDDED)
     if output.exists() and output.samefile(source):
         raise InputError(f"{output} is the bundle to refit, and cannot be rebuilt from the result. Name a new file.")
     _check_output(output, ".sono")
-    manifest = bundle.manifest
-    share = None if prevalence is None else read_prevalence(prevalence, manifest)
-    every = read_cases(cases, manifest.classes, manifest.views, labels_per_image)
-    split, chosen = pick_split(every, split, "calibration", never={"train", "test"})
-    say(f"{manifest.name}: {len(chosen)} images, split: {split}.")
-    refitted, report = recalibrate(bundle, chosen, share, backend)
-    refitted.write(output)
-    report.table().print()
-    for line in report.lines():
-        results.print(line, soft_wrap=True)
-    say(f"Wrote {output}, version {refitted.manifest.version}. To read its card: sonoedge inspect {output}")
+    share = None if prevalence is None else read_prevalence(prevalence, bundle.manifest)
+    report = recalibrate(bundle, cases, split, prevalence=share, backend=backend, labels_per_image=labels_per_image)
+    report.bundle.write(output)
+    show(report.parts())
+    say(f"Wrote {output}, version {report.bundle.manifest.version}. To read its card: sonoedge inspect {output}")
 
 
 @click.command()

@@ -1,5 +1,6 @@
 import pytest
 
+from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.simulate.cohort import write_cohort
 from sonoedge_export.workflows.export import export_bundle
@@ -69,13 +70,26 @@ def lab(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(lab):
     """The recipe that training wrote."""
-    return Recipe.read(train_ensemble(Recipe.read(lab / "recipe.toml"), lab / "run"))
+    return Recipe.read(train_ensemble(Recipe.read(lab / "recipe.toml"), lab / "run").recipe)
 
 
 @pytest.fixture(scope="session")
 def exported(lab, trained):
-    export_bundle(trained, ["onnx", "tflite", "coreml"], "int8").write(lab / "model.sono")
+    export_bundle(trained, ["onnx", "tflite", "coreml"], "int8").bundle.write(lab / "model.sono")
     return lab / "model.sono"
+
+
+@pytest.fixture
+def perfect_camera(monkeypatch):
+    """Each simulated photo is the clean image itself. Real simulation takes a quarter of a second each."""
+    monkeypatch.setattr("sonoedge_export.calibration.trials.redrawn_photos", load_dataset)
+    monkeypatch.setattr("sonoedge_export.evaluation.measure.photographed", load_dataset)
+
+
+@pytest.fixture
+def no_wrong_input_check(monkeypatch):
+    """Fitting it takes longer than the rest of a small export."""
+    monkeypatch.setattr("sonoedge_export.workflows.export._wrong_input_checks", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

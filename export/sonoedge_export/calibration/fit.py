@@ -1,7 +1,6 @@
 """Fitting the temperature, offsets and thresholds, on patients that no member trained on."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,14 +16,12 @@ from sonoedge_export.calibration.clearance import fit_clearance
 from sonoedge_export.calibration.thresholds import max_uncertainty
 from sonoedge_export.calibration.trials import Trials
 from sonoedge_export.data.scores import Scores
-from sonoedge_export.data.splits import deal
 from sonoedge_export.errors import CasesError
 
 TEMPERATURE_RANGE = (0.05, 20.0)
 # Priors on log temperature and offset, which keep a fit on a handful of patients near "no change".
 PRIOR_SPREAD = 1.0
 INVERTED_BELOW_P = 1e-4
-CROSS_FITTING_FOLDS = 10  # many, so that each fit has nearly all the positives
 
 
 @dataclass(frozen=True)
@@ -71,16 +68,6 @@ def calibrated(manifest: Manifest, trials: Trials) -> Manifest:
         raise CasesError("No calibration patient has all the clinical values. Add patients who do.")
     image_only = fit_calibration(manifest, Sample.of(trials, True)) if manifest.image_only else None
     return replace(manifest, calibration=fit_calibration(manifest, Sample.of(trials, False)), image_only=image_only)
-
-
-def cross_fitted(manifest: Manifest, trials: Trials, seed: int) -> dict[str, Manifest]:
-    """For each patient, a manifest whose numbers were fitted without them."""
-    folds = deal(trials.given.dataset.cases, CROSS_FITTING_FOLDS, seed)
-    fitted = {
-        fold: calibrated(manifest, trials.without({patient for patient in folds if folds[patient] == fold}))
-        for fold in set(folds.values())
-    }
-    return defaultdict(lambda: manifest, {patient: fitted[fold] for patient, fold in folds.items()})
 
 
 def fit_calibration(manifest: Manifest, sample: Sample) -> Calibration:

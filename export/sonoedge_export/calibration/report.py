@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from sonoedge.bundle import Bundle
 from sonoedge.manifest import Manifest
 from sonoedge_export.calibration.site import PATIENTS_FOR_THRESHOLDS, Refit, Site
 from sonoedge_export.console.tables import TextTable, as_markdown_text
@@ -18,12 +20,20 @@ OUTDATED = re.compile(rf"^## ({HEADING}|When it answers|Measurements)$", re.MULT
 
 @dataclass(frozen=True)
 class RefitReport:
-    original: Manifest
+    original: Bundle
     site: Site
     cases: Sequence[Case]
     prevalence: float | None
     before: Summary
     after: Summary
+
+    @cached_property
+    def bundle(self) -> Bundle:
+        return replace(self.original, manifest=self.site.manifest, card=self._card())
+
+    def parts(self) -> list[TextTable | str]:
+        """To print."""
+        return [self.table(), *self.lines()]
 
     def lines(self) -> Iterator[str]:
         site, manifest = self.site, self.site.manifest
@@ -53,7 +63,7 @@ class RefitReport:
     def table(self) -> TextTable:
         rows: dict[str, Cell] = {
             **{TITLES[name]: metric(name) for name in ("auc", "coverage", "confident_accuracy")},
-            **({"Positives cleared": cleared} if self.original.positive else {}),
+            **({"Positives cleared": cleared} if self.site.manifest.positive else {}),
             "ECE": lambda summary: number(summary.calibration["ece_after"]),
             "NLL": lambda summary: number(summary.calibration["nll_after"]),
         }
@@ -65,10 +75,10 @@ class RefitReport:
             + (" ECE and NLL are at this table's prevalence, not at the given one." if self.prevalence else ""),
         )
 
-    def card(self, old: str) -> str:
-        """The old card, with this account as its first section."""
-        was, now = (as_markdown_text(each.version) for each in (self.original, self.site.manifest))
-        opening, mark, rest = OUTDATED.sub(r"## \1, before the refit", old).partition("\n## ")
+    def _card(self) -> str:
+        """The old card, with this report as its first section."""
+        was, now = (as_markdown_text(each.version) for each in (self.original.manifest, self.site.manifest))
+        opening, mark, rest = OUTDATED.sub(r"## \1, before the refit", self.original.card).partition("\n## ")
         paragraphs = [
             opening.replace(f"version {was}.", f"version {now}.", 1).rstrip(),
             f"## {HEADING}",

@@ -1,6 +1,7 @@
 """One table of text, for the terminal, the model card and the report."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rich import box, table
@@ -33,6 +34,14 @@ class TextTable:
         rule = ["---", *["---:"] * (len(header) - 1)]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
         return f"{grid}\n\n{as_markdown_text(self.note)}".rstrip()
+
+
+def show(parts: Iterable[TextTable | str]) -> None:
+    for part in parts:
+        if isinstance(part, TextTable):
+            part.print()
+        else:
+            results.print(part, soft_wrap=True)
 
 
 def as_markdown_text(text: object) -> str:

@@ -38,7 +38,7 @@ class Evaluation:
     photos: OnPhotos | None = None
     locator: OnLocator | None = None
     image_only: OnValues | None = None
-    # The rest need more than a bundle and its cases, or more time than export has: see study.py.
+    # The rest need more than a bundle and its cases, or more time than export has: see workflows/evaluate.py.
     shap: Ranking | None = None
     baseline: Baseline | None = None
     readers: dict[str, WithReader] = field(default_factory=dict)  # by column

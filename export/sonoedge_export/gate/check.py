@@ -1,6 +1,7 @@
 """The gate: every saved graph must decide real cases as PyTorch does."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,17 +12,16 @@ from sonoedge.cli.timing import milliseconds
 from sonoedge.decision import softmax
 from sonoedge.manifest import Manifest
 from sonoedge.manifest.tensors import HEATMAP, LOGITS, WRONG_INPUT
-from sonoedge.regions import quality
 from sonoedge_export import formats
 from sonoedge_export.calibration.fit import calibrated
 from sonoedge_export.calibration.trials import Trials
-from sonoedge_export.console import track
 from sonoedge_export.console.tables import TextTable
 from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.data.scores import Scores
 from sonoedge_export.errors import GateError
 from sonoedge_export.evaluation.answers import by_image
 from sonoedge_export.evaluation.metrics import auc, calibration_error
+from sonoedge_export.gate.convert import Conversion, SavedGraph
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
 
@@ -41,48 +41,46 @@ class Fidelity:
 
 
 @dataclass(frozen=True)
-class Checked:
-    """One saved file, and how it did."""
-
-    name: str
-    saved: bytes = field(repr=False)
-    runner: Runner
-    milliseconds: float | None
+class FileMeasures:
     fidelity: Fidelity
-    failures: list[str]
+    manifest: Manifest  # calibrated on the first file, with no graphs yet
+    milliseconds: float | None  # None where the runtime is emulated
 
 
 @dataclass(frozen=True)
 class GateReport:
     precision: str
     images: int
-    manifest: Manifest  # calibrated, with no graphs yet
     reference: Fidelity
-    files: list[Checked]
-    repair: str = ""
-
-    @property
-    def failures(self) -> list[str]:
-        return [f"{file.name}: {failure}" for file in self.files for failure in file.failures]
+    conversion: Conversion[FileMeasures]
 
     def table(self) -> TextTable:
         def cells(fidelity: Fidelity) -> list[str]:
             changes = [f"{fidelity.drift:.4f}", f"{fidelity.outcomes_changed:.1%}"]
             return [*changes, f"{fidelity.auc:.4f}", f"{fidelity.calibration_error:.3f}"]
 
-        rows = [["PyTorch", "", "", "", "", *cells(self.reference)[2:], ""]]
-        for file in self.files:
-            size, speed = (f"{len(file.saved) / 1e6:.2f}", f"{file.milliseconds:.2f}" if file.milliseconds else "n/a")
-            rows.append([file.name, size, speed, *cells(file.fidelity), "FAIL" if file.failures else "pass"])
+        files, rows = self.conversion.files, [["PyTorch", "", "", "", "", *cells(self.reference)[2:], ""]]
+        for file, each in zip(files, self.conversion.measures, strict=True):
+            size, speed = (f"{len(file.saved) / 1e6:.2f}", f"{each.milliseconds:.2f}" if each.milliseconds else "n/a")
+            failed = self.conversion.failures and file is files[-1]
+            rows.append([file.name, size, speed, *cells(each.fidelity), "FAIL" if failed else "pass"])
         header = ["Format", "MB", "ms", "Drift", "Outcomes changed", "AUC", "ECE", "Gate"]
         return TextTable(
             f"{self.precision.upper()} against PyTorch FP32, on {self.images} calibration images", header, rows
         )
 
     def notes(self) -> list[str]:
-        emulated = any(file.milliseconds is None for file in self.files)
+        emulated = any(each.milliseconds is None for each in self.conversion.measures)
         core_ml = "Core ML was checked by evaluating the saved program; it has not run on Apple's runtime."
-        return [note for note in (self.repair, core_ml if emulated else "") if note]
+        return [note for note in (self.conversion.repair, core_ml if emulated else "") if note]
+
+
+class FailedGateError(GateError):
+    """It carries the figures of the last attempt."""
+
+    def __init__(self, message: str, report: GateReport) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 @dataclass(frozen=True)
@@ -103,6 +101,9 @@ class Distillation:
     def lost(self) -> float:
         return self.teachers - self.student
 
+    def __str__(self) -> str:
+        return f"AUC on the calibration images: ensemble {self.teachers:.4f}, compact student {self.student:.4f}."
+
 
 class Gate:
     def __init__(self, ensemble: Ensemble, dataset: Dataset, recipe: Recipe) -> None:
@@ -120,20 +121,14 @@ class Gate:
         """PyTorch's."""
         return auc(softmax(self.reference[rows]).mean(1), self.dataset.labels[rows], self.recipe.positive_index)
 
-    def check(self, name: str, saved: bytes, manifest: Manifest | None) -> tuple[Checked, Manifest]:
-        """Run a saved file on every case. Without a manifest, one is calibrated on this file."""
-        runner, dataset = formats.start(name, saved), self.dataset
-        outputs = list(track(run_each(runner, dataset.feeds), f"Checking {name}", len(dataset.cases)))
-        logits = np.concatenate([each[LOGITS] for each in outputs])
-        finite = all("invalid_output" not in quality.output_codes(each) for each in outputs)
-        logits = np.nan_to_num(logits, posinf=0, neginf=0)
-        # A graph that fails anyway may be too wrong to calibrate.
-        sound = finite and self._drift(logits) <= self.recipe.gate.drift
-        manifest = manifest or (calibrated(self.manifest, Trials(Scores(dataset, logits))) if sound else self.manifest)
+    def check(self, file: SavedGraph, earlier: Sequence[FileMeasures]) -> tuple[FileMeasures, list[str]]:
+        """Every format is judged by the calibration of the first, as the bundle holds only one."""
+        logits, manifest = file.outputs[LOGITS], earlier[0].manifest if earlier else self.manifest
+        if not earlier and self._drift(logits) <= self.recipe.gate.drift:  # else it may be too wrong to calibrate
+            manifest = calibrated(manifest, Trials(Scores(self.dataset, logits)))
         fidelity = self.compare(logits, manifest)
-        failures = (self._failures(fidelity) or self._side_failures(runner)) if finite else ["it gives NaN or infinity"]
-        taken = None if formats.is_emulated(name) else self._time(runner)
-        return Checked(name, saved, runner, taken, fidelity, failures), manifest
+        taken = None if formats.is_emulated(file.name) else self._time(file.runner)
+        return FileMeasures(fidelity, manifest, taken), self._failures(fidelity) or self._side_failures(file.runner)
 
     def compare(self, logits: Floats, manifest: Manifest) -> Fidelity:
         wanted, given = (by_image(Scores(self.dataset, each), manifest) for each in (self.reference, logits))

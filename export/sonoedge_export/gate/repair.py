@@ -8,15 +8,14 @@ from torch.fx import GraphModule
 
 from sonoedge.arrays import Feeds
 from sonoedge.manifest.tensors import LOGITS
-from sonoedge_export import formats
 from sonoedge_export.compress.annotate import NO_EXEMPTIONS
 from sonoedge_export.compress.layers import examples, trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.sensitivity import Sensitivity
 from sonoedge_export.console import say, track
-from sonoedge_export.errors import GateError
 from sonoedge_export.formats.rewrites import with_rounded_weights
-from sonoedge_export.gate.check import Gate, GateReport
+from sonoedge_export.gate.check import FailedGateError, Gate, GateReport
+from sonoedge_export.gate.convert import Candidate, convert_and_compare
 
 TRIAL_IMAGES = 100
 AIM = 0.4  # of the drift's limit: nearer to it, too many outcomes change
@@ -27,35 +26,28 @@ SHRINKS = (0.85, 0.75, 0.6, 0.6, 0.6)
 def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples: Feeds | None) -> GateReport:
     """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
     (example,) = examples(gate.dataset.take([0]).feeds)
-    for graph, repair in _candidates(trace(gate.ensemble, *example), samples, gate):
-        files, manifest = [], None
-        for name in names:
-            say(f"Converting to {name}")
-            file, manifest = gate.check(name, formats.convert(name, graph, precision), manifest)
-            files.append(file)
-            if file.failures:
-                break
-        assert manifest is not None
-        reference = gate.compare(gate.reference, manifest)
-        report = GateReport(precision, len(gate.reference), manifest, reference, files, repair)
-        if not report.failures:
-            return report
-        say(f"The gate failed. {'; '.join(report.failures)}.")
-    report.table().print()
+    candidates = _candidates(trace(gate.ensemble, *example), samples, gate)
+    conversion = convert_and_compare(candidates, names, precision, gate.dataset.feeds, gate.check)
+    reference = gate.compare(gate.reference, conversion.measures[0].manifest)
+    report = GateReport(precision, len(gate.reference), reference, conversion)
+    if not conversion.failures:
+        return report
     remedy = {"int8": "Try --precision fp16", "fp16": "Try --precision fp32"}.get(precision, "Leave that format out")
-    raise GateError(f"Nothing was written, as the gate failed. {'; '.join(report.failures)}. {remedy}.")
+    raise FailedGateError(
+        f"Nothing was written, as the gate failed. {'; '.join(conversion.failures)}. {remedy}.", report
+    )
 
 
-def _candidates(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterator[tuple[GraphModule, str]]:
+def _candidates(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterator[Candidate]:
     """Each is asked for only once the one before has failed. Those that drift even in PyTorch are passed over."""
     if samples is None:
-        yield graph, ""
+        yield Candidate(graph)
         return
     say(f"Quantizing on {len(samples[0])} images")
     quantization, limit = Quantization(graph, *samples), gate.recipe.gate.drift
     candidate, exemptions = quantization.build(), NO_EXEMPTIONS
     if (drift := _trial_drift(candidate, gate)) <= limit:
-        yield candidate, ""
+        yield Candidate(candidate)
     sensitivity = Sensitivity(quantization)
     last_resort = sensitivity.exempt(0)
     for least in SHRINKS:
@@ -67,9 +59,9 @@ def _candidates(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterat
         say(f"Repairing: {sensitivity.describe(exemptions)}")
         candidate = quantization.build(exemptions)
         if (drift := _trial_drift(candidate, gate)) <= limit:
-            yield candidate, f"Repaired: {sensitivity.describe(exemptions)}"
+            yield Candidate(candidate, f"Repaired: {sensitivity.describe(exemptions)}")
     say(f"Repairing: {sensitivity.describe(last_resort)}")
-    yield quantization.build(last_resort), f"Repaired: {sensitivity.describe(last_resort)}"
+    yield Candidate(quantization.build(last_resort), f"Repaired: {sensitivity.describe(last_resort)}")
 
 
 @torch.no_grad()

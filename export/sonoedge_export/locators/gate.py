@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.fx import GraphModule
 
 from sonoedge.arrays import Flags, Floats, Pixels
 from sonoedge.cases.masks import box_of
 from sonoedge.preprocess import Box
 from sonoedge.regions.organ import OUTPUT, detect
 from sonoedge_export.compress.annotate import Exemptions
+from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.console import say
 from sonoedge_export.console.tables import TextTable
 from sonoedge_export.errors import GateError
 from sonoedge_export.evaluation.located import iou
-from sonoedge_export.locators.converting import Converted, converted, traced
+from sonoedge_export.gate.convert import Candidate, SavedGraph, convert_and_compare
 from sonoedge_export.locators.network import Segmenter
 from sonoedge_export.recipe import GateSection
 
@@ -25,8 +25,8 @@ FINE = 1000, 1000  # boxes are compared at this size, so that rounding to pixels
 
 
 @dataclass(frozen=True)
-class Passed:
-    files: list[Converted]
+class LocatorReport:
+    files: list[SavedGraph]
     table: TextTable
 
 
@@ -42,39 +42,40 @@ class LocatorGate:
         self.reference = self._boxes(maps)
         self._check_use(outlined[..., 1] > 127)
 
-    def save(self, names: Sequence[str], precision: str, samples: Pixels | None) -> Passed:
+    def save(self, names: Sequence[str], precision: str, samples: Pixels | None) -> LocatorReport:
         """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
-        for graph, repair in self._candidates(samples):
-            files, rows = [], []
-            for file in converted(graph, names, precision, self.scans):
-                agreement = _mean_iou(self._boxes(file.maps), self.reference) if np.isfinite(file.maps).all() else 0
-                if agreement < self.limits.locator_agreement:
-                    failure = (
-                        f"as {file.name}, the {self.view} locator's boxes have a mean IoU of {agreement:.3f} with "
-                        f"PyTorch's, which is under {self.limits.locator_agreement:g}"
-                    )
-                    say(f"The gate failed: {failure}.")
-                    break
-                files.append(file)
-                rows.append([file.name, f"{len(file.saved) / 1e6:.2f}", f"{agreement:.3f}", "pass"])
-            else:
-                title = (
-                    f"The {self.view} locator as {precision.upper()}{repair}, on {len(self.scans)} calibration images"
-                )
-                return Passed(files, TextTable(title, ["Format", "MB", "Mean IoU with PyTorch's boxes", "Gate"], rows))
-        remedy = "Leave that format out" if precision == "fp32" else "Try --precision fp32"
-        raise GateError(f"Nothing was written: {failure}. {remedy}, or {self._opt_out}.")
+        done = convert_and_compare(self._candidates(samples), names, precision, (self.scans,), self._compare)
+        if done.failures:
+            remedy = "Leave that format out" if precision == "fp32" else "Try --precision fp32"
+            raise GateError(
+                f"Nothing was written, as the gate failed. {done.failures[0]}. {remedy}, or {self._opt_out}."
+            )
+        rows = [
+            [file.name, f"{len(file.saved) / 1e6:.2f}", f"{agreement:.3f}", "pass"]
+            for file, agreement in zip(done.files, done.measures, strict=True)
+        ]
+        title = f"The {self.view} locator as {precision.upper()}{done.repair}, on {len(self.scans)} calibration images"
+        return LocatorReport(
+            done.files, TextTable(title, ["Format", "MB", "Mean IoU with PyTorch's boxes", "Gate"], rows)
+        )
 
-    def _candidates(self, samples: Pixels | None) -> Iterator[tuple[GraphModule, str]]:
-        graph = traced(self.network, self.scans)
+    def _compare(self, file: SavedGraph, _: object) -> tuple[float, list[str]]:
+        agreement, least = _mean_iou(self._boxes(file.outputs[OUTPUT]), self.reference), self.limits.locator_agreement
+        failure = f"the {self.view} locator's boxes have a mean IoU of {agreement:.3f} with PyTorch's, under {least:g}"
+        return agreement, [failure] if agreement < least else []
+
+    def _candidates(self, samples: Pixels | None) -> Iterator[Candidate]:
+        graph = trace(self.network.requires_grad_(False), torch.from_numpy(self.scans[:1]).float())
         if samples is None:
-            yield graph, ""
+            yield Candidate(graph)
             return
         say(f"Quantizing the {self.view} locator on {len(samples)} images")
         quantization = Quantization(graph, samples)
-        yield quantization.build(), ""
+        yield Candidate(quantization.build())
         say("Repairing: its weights stay INT8, and it computes in float.")
-        yield quantization.build(Exemptions(frozenset(quantization.rounded))), ", repaired to compute in float"
+        yield Candidate(
+            quantization.build(Exemptions(frozenset(quantization.rounded))), ", repaired to compute in float"
+        )
 
     def _check_use(self, masks: Flags) -> None:
         """A locator that has not learnt would have the model judge the wrong tissue, in silence."""
@@ -88,8 +89,8 @@ class LocatorGate:
             )
 
     def _boxes(self, maps: Floats) -> list[Box | None]:
-        sightings = (detect(each[0], self.threshold, FINE) for each in maps)
-        return [sighting.box if sighting else None for sighting in sightings]
+        detections = (detect(each[0], self.threshold, FINE) for each in maps)
+        return [detection.box if detection else None for detection in detections]
 
     @property
     def _opt_out(self) -> str:

@@ -1,7 +1,7 @@
 """A U-Net on the first three stages of a ResNet-18. The fourth alone would be twice the size of all this."""
 
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -31,12 +31,7 @@ class Segmenter(nn.Module):
         self.head = nn.Conv2d(WIDTHS[0], 1, 1)
         nn.init.constant_(self.head.get_parameter("bias"), PRIOR)
         # Edges and textures carry over from photographs, and these layers are the dearest to train.
-        self.frozen = pretrained
-        self.early.requires_grad_(not self.frozen)
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode).early.train(mode and not self.frozen)
-        return self
+        self.early.requires_grad_(not pretrained)
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         return {OUTPUT: self.head(self.features(to_levels(image)))}

@@ -1,7 +1,6 @@
 """Cases as the scan areas that a locator is given on the device."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
@@ -16,24 +15,14 @@ from sonoedge.regions.organ import to_input
 from sonoedge_export.data.cases import Case
 
 
-@dataclass(frozen=True)
-class Outlined:
-    scan: Image.Image
-    mask: Image.Image  # black, for a case that has none
-
-    def pixels(self, height: int, width: int) -> Pixels:
-        """[row, column, (scan, mask)]"""
-        return np.concatenate([to_input(image, height, width) for image in (self.scan, self.mask)], 2)
-
-
 def with_masks(cases: Iterable[Case], view: str) -> list[Case]:
     return [case for case in cases if case.view == view and case.mask]
 
 
-def read_outlined(case: Case) -> Outlined:
-    """A photo is cut to its scan but not rectified, so that the mask still fits it."""
+def read_outlined(case: Case, height: int, width: int) -> Pixels:
+    """[row, column, (scan, mask)]. A photo is cut to its scan but not rectified, so that the mask still fits it."""
     with row_context(case):
         image, area = read_still(case.image, str(case.image)), scan_area(case.image, threads=1)
         mask = Image.fromarray(read_mask(case.mask, case.image)) if case.mask else Image.new("1", image.size)
     box = area.box if area else (0, 0, *image.size)
-    return Outlined(crop(image, box), crop(mask.convert("L"), box))
+    return np.concatenate([to_input(crop(each, box), height, width) for each in (image, mask.convert("L"))], 2)

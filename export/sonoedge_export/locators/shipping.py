@@ -21,7 +21,7 @@ from sonoedge_export.data.cases import Case, in_split
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.splits import Roles
 from sonoedge_export.errors import CasesError
-from sonoedge_export.locators.gate import LocatorGate, Passed
+from sonoedge_export.locators.gate import LocatorGate, LocatorReport
 from sonoedge_export.locators.network import Segmenter
 from sonoedge_export.locators.scans import read_outlined
 from sonoedge_export.locators.training import default_locators, train_locator
@@ -36,22 +36,22 @@ class Locators:
     """Each is by view."""
 
     settings: Mapping[str, manifest.Locator]
-    passed: Mapping[str, Passed]
+    reports: Mapping[str, LocatorReport]
 
     @property
     def files(self) -> dict[str, dict[str, bytes]]:
-        return {view: {file.name: file.saved for file in each.files} for view, each in self.passed.items()}
+        return {view: {file.name: file.saved for file in each.files} for view, each in self.reports.items()}
 
     @property
     def card(self) -> str:
-        tables = [f"\n{each.table.title}.\n\n{each.table.markdown()}\n" for each in self.passed.values()]
+        tables = [f"\n{each.table.title}.\n\n{each.table.markdown()}\n" for each in self.reports.values()]
         return "".join(["\n## Organ locator\n", *tables]) if tables else ""
 
     def added_to(self, loader: CaseLoader) -> CaseLoader:
         """Its extractors then find a box as the device will, with the first format."""
         extractors = dict(loader.extractors)
         for view, settings in self.settings.items():
-            locator = OrganLocator(settings, self.passed[view].files[0].runner)
+            locator = OrganLocator(settings, self.reports[view].files[0].runner)
             extractors[view] = replace(
                 extractors[view], view=replace(extractors[view].view, locator=settings), locator=locator
             )
@@ -62,16 +62,17 @@ def save_locators(recipe: Recipe, roles: Roles, names: Sequence[str], precision:
     """One that the recipe asks for, but gives no checkpoint of, is trained first."""
     for view in default_locators(recipe, roles.learning):
         say(f"The masks could train an organ locator. To add one, set locator = true under [views.{view}].")
-    settings, passed = {}, {}
+    settings, reports = {}, {}
     for index, (view, wanted) in enumerate(recipe.locators.items()):
         checks = _scans(view, wanted, roles.calibration, "calibration")
         samples = _scans(view, wanted, roles.learning, "train")[..., :1] if precision == "int8" else None
         network = _trained(view, wanted, in_split(roles.learning, "train"), recipe, work)
-        passed[view] = LocatorGate(view, network, wanted.threshold, checks, recipe.gate).save(names, precision, samples)
-        passed[view].table.print()
+        reports[view] = LocatorGate(view, network, wanted.threshold, checks, recipe.gate).save(
+            names, precision, samples
+        )
         files = {name: FILES[name].replace("model", numbered("locator", index)) for name in names}
         settings[view] = manifest.Locator(*wanted.size, files, wanted.threshold)
-    return Locators(settings, passed)
+    return Locators(settings, reports)
 
 
 def _trained(view: str, wanted: LocatorSection, cases: Sequence[Case], recipe: Recipe, work: Path | None) -> Segmenter:
@@ -90,7 +91,7 @@ def _scans(view: str, wanted: LocatorSection, cases: Sequence[Case], split: str)
             f"The {view} locator needs whole scans in the {split} split, not only crops or clips. Add some."
         )
     chosen = track(stills[:: math.ceil(len(stills) / MOST_IMAGES)], "Reading scans")
-    return np.stack([read_outlined(case).pixels(*wanted.size) for case in chosen])
+    return np.stack([read_outlined(case, *wanted.size) for case in chosen])
 
 
 def _is_whole_still(case: Case) -> bool:

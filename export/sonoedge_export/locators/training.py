@@ -8,22 +8,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from sonoedge.arrays import Pixels
 from sonoedge_export.console import say, track
 from sonoedge_export.data.cases import Case, in_split
 from sonoedge_export.errors import CasesError
-from sonoedge_export.locators.learning import learn
+from sonoedge_export.locators.examples import vary, with_marks
 from sonoedge_export.locators.network import STRIDE, Segmenter
-from sonoedge_export.locators.scans import Outlined, read_outlined, with_masks
-from sonoedge_export.locators.vary import vary
+from sonoedge_export.locators.plan import locator_plan
+from sonoedge_export.locators.scans import read_outlined, with_masks
 from sonoedge_export.networks.checkpoint import save_weights
 from sonoedge_export.networks.normalise import to_levels
 from sonoedge_export.recipe import LocatorSection, Recipe
-from sonoedge_export.training.loop import best_device, half_precision
+from sonoedge_export.training.classifier import patient_weights
+from sonoedge_export.training.loop import best_device, fit, half_precision
 
 BATCH = 12
 STEPS_PER_MASK, MOST_STEPS = 16, 2400
@@ -61,9 +60,9 @@ def train_locator(view: str, settings: LocatorSection, cases: Sequence[Case], re
     """Returns its checkpoint. That is named after the data and the settings, so only this very run is resumed."""
     teaching = _teaching_cases(view, cases, recipe)
     height, width = (round(side * DETAIL) for side in settings.size)
-    scans = np.stack([read_outlined(case).pixels(height, width) for case in track(teaching, "Reading masks")])
+    scans = np.stack([read_outlined(case, height, width) for case in track(teaching, "Reading masks")])
     steps, training = settings.steps or min(STEPS_PER_MASK * len(scans), MOST_STEPS), recipe.training
-    run = repr((steps, settings.learning_rate, settings.pretrained, training.seed, training.mirror, scans.shape))
+    run = repr((steps, BATCH, settings.learning_rate, settings.pretrained, training.seed, training.mirror, scans.shape))
     checkpoint = folder / f"locator-{hashlib.sha256(run.encode() + scans.tobytes()).hexdigest()[:12]}.safetensors"
     name, progress = f"The {view} locator", checkpoint.with_suffix(".progress")
     if checkpoint.exists():
@@ -73,32 +72,27 @@ def train_locator(view: str, settings: LocatorSection, cases: Sequence[Case], re
     say(f"{name} learns from {len(scans)} masks. To do without it, set locator = false under [views.{view}].")
     torch.manual_seed(training.seed)
     network, device = Segmenter(settings.pretrained), best_device()
-    images = Counter(case.patient for case in teaching)
-    weights = np.array([images[case.patient] ** -0.5 for case in teaching])  # no much-scanned patient dominates
+    weights = patient_weights(teaching)
 
     def losses(first_step: int) -> Iterator[Tensor]:
         for step in count(first_step):
             random = np.random.default_rng([training.seed, step])
-            drawn = random.choice(len(scans), BATCH, p=weights / weights.sum())
-            batch = np.stack([_shrunk(vary(random, scans[row], training.mirror), settings) for row in drawn])
-            levels, masks = to_levels(torch.from_numpy(batch).to(device)).chunk(2, 1)
+            batch = np.stack([with_marks(random, scans[row]) for row in weights.multinomial(BATCH, replacement=True)])
+            varied = vary(to_levels(torch.from_numpy(batch).to(device)), training.mirror)
+            levels, masks = functional.interpolate(varied, settings.size, mode="bilinear", antialias=True).chunk(2, 1)
             with half_precision(device):
                 features = network.features(levels)
             yield _loss(network.head(features.float()), functional.avg_pool2d(masks, STRIDE))
 
-    learn(network, losses, lambda step, _: step / steps, settings.learning_rate, name, progress)
+    fit(network, losses, locator_plan(name, steps, settings.learning_rate, training.seed), progress)
     save_weights(network, checkpoint)
     progress.unlink()
     return checkpoint
 
 
-def _shrunk(outlined: Pixels, settings: LocatorSection) -> Pixels:
-    return Outlined(*Image.fromarray(outlined).split()).pixels(*settings.size)
-
-
 def _loss(logits: Tensor, masks: Tensor) -> Tensor:
     """Dice is taken image by image, so that a small organ counts as much as a large one."""
-    chances = logits.sigmoid()
-    dice = (2 * (chances * masks).sum((1, 2, 3)) + 1) / ((chances + masks).sum((1, 2, 3)) + 1)
+    shares = logits.sigmoid()
+    dice = (2 * (shares * masks).sum((1, 2, 3)) + 1) / ((shares + masks).sum((1, 2, 3)) + 1)
     loss: Tensor = 2 * functional.binary_cross_entropy_with_logits(logits, masks) + 1 - dice.mean()
     return loss

@@ -38,7 +38,7 @@ def known_inputs(manifest: Manifest) -> Feeds:
 def record_answers(report: GateReport, ensemble: Ensemble, feeds: Feeds) -> dict[str, Graph]:
     reference = ensemble.score(*feeds)
     graphs = {}
-    for file in report.files:
+    for file in report.conversion.files:
         logits = np.concatenate([outputs[LOGITS] for outputs in run_each(file.runner, feeds)])
         if not np.isfinite(logits).all():
             raise GateError(f"The {file.name} graph gives NaN or infinity on a test image. Try --precision fp32.")

@@ -1,1 +1,1 @@
-"""Training members and students."""
+"""The training loop and the augmenter, and how members and students learn with them."""

@@ -1,4 +1,7 @@
-"""The same anatomy, as another scanner and another hand would show it."""
+"""The same anatomy, as another scanner and another hand would show it. Images are [batch, channel, row, column]."""
+
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,46 +14,68 @@ RIM, RIMMED_SHARE = 0.22, 0.5
 
 
 def augment(levels: Tensor, strength: float, mirror: bool) -> Tensor:
-    """Change each of [batch, channel, height, width] images at random."""
+    """Another box and other settings, for each image."""
+    zoom, stretch, turn = (jitter(levels, most * strength) for most in (ZOOM, STRETCH, TURN))
+    across, down = (zoom + stretch).exp() * mirroring(levels, mirror), (zoom - stretch).exp()
+    x, y = jitter(levels, SHIFT * strength, 2).chunk(2, 1)
+    window = [across * turn.cos(), -down * turn.sin(), x, across * turn.sin(), down * turn.cos(), y]
+    return retune(reframe(levels, window, "bicubic", "reflection").clamp(0, 1), strength)
+
+
+def reframe(images: Tensor, window: Sequence[Tensor], mode: str, padding: str, bend: float = 0.0) -> Tensor:
+    """`window` is the six numbers of an affine map from the new image to the old. Each spans -1 to 1."""
+    grid = functional.affine_grid(torch.cat([*window], 1).view(-1, 2, 3), list(images.shape), align_corners=False)
+    if bend:
+        grid = grid + bend * torch.stack([_field(images, 5, 5)[:, 0] for _ in "xy"], -1)
+    return functional.grid_sample(images, grid, mode, padding, align_corners=False)
+
+
+def retune(levels: Tensor, strength: float = 1.0) -> Tensor:
+    """Another scanner's sharpness, dynamic range, speckle and gain."""
 
     def draw(most: float) -> Tensor:
-        return (torch.rand(len(levels), 1, 1, 1, device=levels.device) * 2 - 1) * most * strength
-
-    def noise(rows: int, columns: int) -> Tensor:
-        coarse = torch.randn(len(levels), 1, rows, columns, device=levels.device)
-        return functional.interpolate(coarse, levels.shape[2:], mode="bicubic", align_corners=True)
+        return jitter(levels, most * strength)
 
     height, width = levels.shape[2:]
-    side = torch.where(torch.rand_like(draw(1)) < 0.5, -1.0, 1.0) if mirror else 1.0
-    zoom, stretch, turn = draw(ZOOM).exp(), draw(STRETCH).exp(), draw(TURN)
-    across, down = zoom * stretch * side, zoom / stretch
-    box = [across * turn.cos(), -down * turn.sin(), draw(SHIFT), across * turn.sin(), down * turn.cos(), draw(SHIFT)]
-    grid = functional.affine_grid(torch.cat(box, 1).view(-1, 2, 3), list(levels.shape), align_corners=False)
-    levels = functional.grid_sample(levels, grid, "bicubic", "reflection", align_corners=False).clamp(0, 1)
-
     levels = levels + draw(SHARPNESS) * (levels - _soften(levels))
     levels = levels.clamp(1e-4, 1) ** draw(GAMMA).exp()
-    levels = levels * (noise(3, 3) * SHADING * strength).exp()  # depth gain and shadows
-    levels = levels * (1 + noise(height, max(width * 2 // 3, 1)) * draw(SPECKLE).clamp(min=0) * 0.7)
+    levels = levels * (_field(levels, 3, 3) * SHADING * strength).exp()  # depth gain and shadows
+    levels = levels * (1 + _field(levels, height, max(width * 2 // 3, 1)) * draw(SPECKLE).clamp(min=0) * 0.7)
     mean = levels.mean((1, 2, 3), keepdim=True)
     return (((levels - mean) * draw(CONTRAST).exp() + mean) * draw(GAIN).exp()).clamp(0, 1)
 
 
 def add_rims(levels: Tensor) -> Tensor:
     """In some images the box passes the scan's edge. Untaught, a network reads that dark line as a finding."""
-
-    def draw(count: int = 1) -> Tensor:
-        return torch.rand(len(levels), count, 1, 1, device=levels.device)
-
+    draw = partial(uniform, levels, 0, 1)
     rimmed = draw() < RIMMED_SHARE
     margins = RIM * draw() * draw(4) * (draw(4) < 0.7) * rimmed  # left, top, right, bottom
     spans, shifts = 1 + margins[:, :2] + margins[:, 2:], margins[:, 2:] - margins[:, :2]
     turn = (draw() - 0.5) * margins.amax(1, keepdim=True) * (draw() < 0.5)
-    box = torch.cat([spans[:, :1], -turn, shifts[:, :1], turn, spans[:, 1:], shifts[:, 1:]], 1).view(-1, 2, 3)
-    grid = functional.affine_grid(box, list(levels.shape), align_corners=False)
+    window = [spans[:, :1], -turn, shifts[:, :1], turn, spans[:, 1:], shifts[:, 1:]]
     outside = draw() * torch.where(draw() < 0.7, 0.08, 0.7)
-    framed = functional.grid_sample(levels - outside, grid, "bicubic", align_corners=False) + outside
+    framed = reframe(levels - outside, window, "bicubic", "zeros") + outside
     return torch.where(rimmed, framed.clamp(0, 1), levels)
+
+
+def uniform(images: Tensor, low: float, high: float, count: int = 1) -> Tensor:
+    """[batch, count, 1, 1] random numbers."""
+    return torch.empty(len(images), count, 1, 1, device=images.device).uniform_(low, high)
+
+
+def jitter(images: Tensor, most: float, count: int = 1) -> Tensor:
+    return uniform(images, -most, most, count)
+
+
+def mirroring(images: Tensor, mirror: bool = True) -> Tensor:
+    """-1 for each image that is to be mirrored, and 1 for the rest."""
+    return torch.where(uniform(images, 0, 1) < 0.5 * mirror, -1.0, 1.0)
+
+
+def _field(images: Tensor, rows: int, columns: int) -> Tensor:
+    """Smooth noise over each image."""
+    coarse = torch.randn(len(images), 1, rows, columns, device=images.device)
+    return functional.interpolate(coarse, images.shape[2:], mode="bicubic", align_corners=True)
 
 
 def _soften(levels: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ from sonoedge_export.data.photos import with_photos
 from sonoedge_export.networks.build import build_network, describe
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Compact, Recipe
-from sonoedge_export.training.loop import best_device, divergence, fingerprint, fit, is_finished, merged, unsteadiness
+from sonoedge_export.training.classifier import divergence, fingerprint, fit_classifier, merged, unsteadiness
+from sonoedge_export.training.loop import best_device, is_finished
 
 LABEL_WEIGHT = 0.25  # a teacher may be wrong on augmented images unlike its own training's
 SHRINK, STRIDE, LEAST_SHRUNK_SIDE = 5 / 7, 16, 112
@@ -52,14 +53,14 @@ def distil(teachers: Ensemble, dataset: Dataset, loader: CaseLoader, recipe: Rec
     teachers.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     # Photos come last, since each costs a second pass and teaches little until the clean answers are right.
     clean = settings.model_copy(update={"photos": 0, "photo_epochs": 0})
-    fit(student, loss, dataset, clean, "Student", progress(clean))
+    fit_classifier(student, loss, dataset, clean, "Student", progress(clean))
     if settings.photos:
         later = settings.model_copy(
             update={"epochs": settings.photo_epochs, "learning_rate": settings.learning_rate / 2}
         )
-        if not is_finished(progress(settings), later):
+        if not is_finished(progress(settings), later.epochs):
             dataset = with_photos(dataset, loader, settings.photos)
-        fit(student, loss, dataset, later, "Student on photos", progress(settings))
+        fit_classifier(student, loss, dataset, later, "Student on photos", progress(settings))
     teachers.cpu()
     return student.requires_grad_(False)
 

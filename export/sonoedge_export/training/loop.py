@@ -1,35 +1,41 @@
-"""The one training loop, for members and students. A killed run resumes to the same weights."""
+"""The one training loop, for members, students and locators. A killed run resumes to the same weights."""
 
 import copy
 import hashlib
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR, SequentialLR
 
 from sonoedge.files import write_whole
 from sonoedge_export.console import say, track
-from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.networks.normalise import to_levels
-from sonoedge_export.recipe import Schedule
-from sonoedge_export.training.augment import add_rims, augment
 
-WARM_UP_SHARE = 0.15
 MAX_GRADIENT_NORM = 2.0
-SOFTENING = 2.0
-STEADINESS_WEIGHT = 1.0
-HIDDEN_SHARE = 0.25  # of patients learn without their clinical values, where those are optional
 
-# Takes each augmented input as [version, row, ...], and labels. The first version is the clean one, and a second is
-# a photo of it.
-Loss = Callable[[list[Tensor], Tensor], Tensor]
+Losses = Callable[[int], Iterator[Tensor]]  # the loss of each step, from this step on
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    steps: int
+    epoch_steps: int  # progress is saved after each epoch
+    optimizers: Callable[[nn.Module], list[Optimizer]]
+    warm_up: float  # the share of the steps in which the learning rate rises. It then falls along a cosine
+    seed: int
+
+    @property
+    def epochs(self) -> int:
+        return math.ceil(self.steps / self.epoch_steps)
 
 
 @dataclass(frozen=True)
@@ -52,42 +58,42 @@ def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def fingerprint(dataset: Dataset, *settings: object) -> str:
-    """Differs whenever the run would, so that stale work is never resumed."""
-    digest = hashlib.sha256()
-    for feed in dataset.feeds:
-        digest.update(feed.data)
-    digest.update(repr(([(case.patient, case.label) for case in dataset.cases], settings)).encode())
-    return digest.hexdigest()[:16]
-
-
-def fit(
-    model: nn.Module,
-    loss: Loss,
-    dataset: Dataset,
-    schedule: Schedule,
-    name: str,
-    progress: Path | None,
-    stopping: Stopping | None = None,
-) -> None:
+def fit(model: nn.Module, losses: Losses, plan: Plan, progress: Path | None, stopping: Stopping | None = None) -> None:
     """Train `model` in place, saving to `progress` after each epoch. It ends on the CPU, in eval mode."""
     model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    optimizers = plan.optimizers(model)
+    schedulers = [_scheduler(optimizer, plan) for optimizer in optimizers]
+    parts: list[Any] = [model, *optimizers, *schedulers]
     state = _State()
     if progress and progress.exists():
         saved = torch.load(progress, map_location="cpu", weights_only=True)
-        model.load_state_dict(saved["model"])
-        optimizer.load_state_dict(saved["optimizer"])
+        for part, values in zip(parts, saved["parts"], strict=True):
+            part.load_state_dict(values)
         state = _State(**saved["state"])
-        say(f"{name}: resuming after epoch {state.epoch}")
+        say(f"{plan.name}: resuming after epoch {state.epoch}")
 
-    patience = stopping.patience if stopping else math.inf
-    while state.epoch < schedule.epochs and state.epoch - state.best_epoch < patience:
-        mean_loss = _run_epoch(_learning(model), loss, optimizer, dataset, schedule, state.epoch, name)
-        if not math.isfinite(mean_loss):
-            raise RecipeError(f"{name}: the loss became {mean_loss}. Lower the recipe's learning_rate.")
+    def step(loss: Tensor) -> float:
+        model.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
+        for part in parts[1:]:
+            part.step()
+        return loss.item()
+
+    patience, stream = stopping.patience if stopping else math.inf, losses(state.epoch * plan.epoch_steps)
+    while state.epoch < plan.epochs and state.epoch - state.best_epoch < patience:
+        # Each epoch has its own seed, so that no random state needs saving.
+        torch.manual_seed(
+            int.from_bytes(hashlib.sha256(f"{plan.seed} {plan.name} {state.epoch}".encode()).digest()[:7])
+        )
+        steps = min(plan.epoch_steps, plan.steps - state.epoch * plan.epoch_steps)
         state.epoch += 1
-        line = f"{name}, epoch {state.epoch}/{schedule.epochs}: loss {mean_loss:.3f}"
+        line = f"{plan.name}, epoch {state.epoch}/{plan.epochs}"
+        _set_training(model)
+        mean_loss = fmean(map(step, track(islice(stream, steps), line, steps)))
+        if not math.isfinite(mean_loss):
+            raise RecipeError(f"{plan.name}: the loss became {mean_loss}. Lower its learning_rate.")
+        line += f": loss {mean_loss:.3f}"
         if stopping:
             model.eval()
             held_out = stopping.loss()
@@ -96,105 +102,30 @@ def fit(
                 state = _State(state.epoch, state.epoch, held_out, copy.deepcopy(model.state_dict()))
         if progress:
             with write_whole(progress) as file:
-                torch.save(
-                    {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "state": vars(state)}, file
-                )
+                torch.save({"parts": [part.state_dict() for part in parts], "state": vars(state)}, file)
         say(line)
     if state.best_weights:
         model.load_state_dict(state.best_weights)
     model.eval().to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
 
 
-def is_finished(progress: Path | None, schedule: Schedule) -> bool:
+def is_finished(progress: Path | None, epochs: int) -> bool:
     if progress is None or not progress.exists():
         return False
-    return bool(torch.load(progress, map_location="cpu", weights_only=True)["state"]["epoch"] >= schedule.epochs)
+    return bool(torch.load(progress, map_location="cpu", weights_only=True)["state"]["epoch"] >= epochs)
 
 
-def divergence(logits: Tensor, wanted: Tensor) -> Tensor:
-    """How far [..., class] logits are from those wanted. Softening keeps in view how sure cases rank."""
-    given, target = ((each.float() / SOFTENING).log_softmax(-1) for each in (logits, wanted))
-    return (target.exp() * (target - given)).sum(-1).mean() * SOFTENING**2
+def _scheduler(optimizer: Optimizer, plan: Plan) -> SequentialLR:
+    rising = math.ceil(plan.warm_up * plan.steps)
+    rise = LinearLR(optimizer, 0.5 / rising, total_iters=rising)
+    return SequentialLR(optimizer, [rise, CosineAnnealingLR(optimizer, max(plan.steps - rising, 1))], [rising])
 
 
-def unsteadiness(logits: Tensor) -> Tensor | float:
-    """Of [version, ...] logits: the clean image's answer is the target for its photo."""
-    return STEADINESS_WEIGHT * divergence(logits[1], logits[0].detach()) if len(logits) > 1 else 0.0
-
-
-def class_weights(dataset: Dataset) -> Tensor:
-    """Weights for the images under which the classes are equal, and no much-scanned patient dominates."""
-    images = Counter(case.patient for case in dataset.cases)
-    weights = np.array([images[case.patient] ** -0.5 for case in dataset.cases])
-    weights /= np.bincount(dataset.labels, weights)[dataset.labels]
-    return torch.from_numpy(weights / weights.sum()).float()
-
-
-def _learning(model: nn.Module) -> nn.Module:
-    """In training mode, but for frozen layers: their batch statistics must not move either."""
+def _set_training(model: nn.Module) -> None:
+    """Frozen layers stay in eval mode, as their batch statistics must not move either."""
     for module in model.train().modules():
         if (own := list(module.parameters(recurse=False))) and not any(each.requires_grad for each in own):
             module.training = False
-    return model
-
-
-def _run_epoch(
-    model: nn.Module,
-    loss: Loss,
-    optimizer: torch.optim.Optimizer,
-    dataset: Dataset,
-    schedule: Schedule,
-    epoch: int,
-    name: str,
-) -> float:
-    # Each epoch has its own seed, so that no random state needs saving.
-    torch.manual_seed(int.from_bytes(hashlib.sha256(f"{schedule.seed} {name} {epoch}".encode()).digest()[:7]))
-    device = best_device()
-    labels = torch.from_numpy(dataset.labels)
-    steps = math.ceil(len(labels) / schedule.batch_size)
-    batches = class_weights(dataset).multinomial(steps * schedule.batch_size, replacement=True).view(steps, -1)
-    total = 0.0
-    for step, rows in enumerate(track(batches, f"{name}, epoch {epoch + 1}/{schedule.epochs}")):
-        done = (epoch + (step + 0.5) / steps) / schedule.epochs
-        optimizer.param_groups[0]["lr"] = schedule.learning_rate * rate(done)
-        levels = _draw_batch(dataset, rows, schedule, device)
-        with half_precision(device):
-            batch_loss = loss(levels, labels[rows].to(device))
-        optimizer.zero_grad()
-        batch_loss.backward()
-        nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
-        optimizer.step()
-        total += batch_loss.item()
-    return total / steps
-
-
-def _draw_batch(dataset: Dataset, rows: Tensor, schedule: Schedule, device: torch.device) -> list[Tensor]:
-    batch: list[Tensor] = []
-    for feed in (torch.from_numpy(feed)[rows] for feed in dataset.feeds):
-        if feed.ndim == 2:
-            shown = torch.rand(len(rows), 1) >= HIDDEN_SHARE * dataset.optional
-            batch.append((feed * shown).to(device).expand(len(batch[0]), -1, -1))
-            continue
-        versions = [feed]
-        if dataset.photos is not None:
-            versions.append(torch.from_numpy(dataset.photos)[rows, torch.randint(dataset.photos.shape[1], rows.shape)])
-        # As channels of one image, an image and its photo are changed alike.
-        stacked = augment(to_levels(torch.cat(versions, 3).to(device)), schedule.augmentation, schedule.mirror)
-        clean, *photographed = stacked.chunk(len(versions), 1)
-        batch.append(torch.stack([clean, *map(add_rims, photographed)]))
-    return batch
-
-
-def merged(levels: Sequence[Tensor]) -> list[Tensor]:
-    """The versions of a batch, as one batch."""
-    return [each.flatten(0, 1) for each in levels]
-
-
-def rate(done: float, warm_up: float = WARM_UP_SHARE) -> float:
-    """A straight warm-up, then a cosine down to nothing."""
-    if done < warm_up:
-        return done / warm_up
-    return (1 + math.cos(math.pi * (done - warm_up) / (1 - warm_up))) / 2
 
 
 def half_precision(device: torch.device) -> torch.autocast:

@@ -13,7 +13,8 @@ from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.checkpoint import load_weights, read_weights, save_weights
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Focal, Recipe, Training
-from sonoedge_export.training.loop import Stopping, class_weights, fit, merged, unsteadiness
+from sonoedge_export.training.classifier import class_weights, fit_classifier, merged, unsteadiness
+from sonoedge_export.training.loop import Stopping
 
 LABEL_SMOOTHING = 0.05
 
@@ -49,7 +50,7 @@ def train_member(recipe: Recipe, fold: int, learning: Dataset, held_out: Dataset
             each = functional.cross_entropy(logits, torch.from_numpy(checking.labels), reduction="none")
             return float(each @ class_weights(checking))
 
-        fit(member, loss, rows, schedule, name, progress, Stopping(held_out_loss, schedule.patience))
+        fit_classifier(member, loss, rows, schedule, name, progress, Stopping(held_out_loss, schedule.patience))
 
     on_images, progress = checkpoint.with_suffix(".images.progress"), checkpoint.with_suffix(".progress")
     if settings.image_epochs:

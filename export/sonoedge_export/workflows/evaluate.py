@@ -1,7 +1,7 @@
 """All that the `evaluate` command measures: one bundle in full, and how others and people compare with it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,74 +26,75 @@ from sonoedge_export.evaluation.summary import Summary, summarise
 from sonoedge_export.evaluation.values import Baseline, forest_baseline
 
 
-@dataclass(frozen=True)
-class Study:
-    table: Path
-    split: str | None = None
-    labels_per_image: bool = False
-    shifts: bool = False
-    photos: bool = False
-    readers: Sequence[str] = ()  # columns
-    by: Sequence[str] = ()
+def evaluate_models(
+    models: Mapping[str, Model],
+    table: Path,
+    split: str | None = None,
+    *,
+    labels_per_image: bool = False,
+    shifts: bool = False,
+    photos: bool = False,
+    readers: Sequence[str] = (),
+    by: Sequence[str] = (),
+) -> Evaluation:
+    """The first model is measured in full. `readers` and `by` name columns of the table."""
+    (name, model), *others = models.items()
+    manifest, loader = model.manifest, CaseLoader.of_model(model)
+    _check_comparable(models)
+    every = _read(table, manifest, models, labels_per_image)
+    chosen, cases = choose_split(every, split)
+    # Before the slow work, so that a misspelt column or call is refused at once.
+    calls = {column: read_calls(cases, column, manifest) for column in readers}
+    groups = {column: subgroups(cases, column) for column in by}
 
-    def run(self, models: Mapping[str, Model]) -> Evaluation:
-        """The first model is the one that is measured in full."""
-        (name, model), *others = models.items()
-        manifest, loader = model.manifest, CaseLoader.of_model(model)
-        _check_comparable(models)
-        every = self._read(manifest, manifest.classes, models)
-        split, cases = choose_split(every, self.split)
-        # Before the slow work, so that a misspelt column or call is refused at once.
-        calls = {column: read_calls(cases, column, manifest) for column in self.readers}
-        groups = {column: subgroups(cases, column) for column in self.by}
+    say(f"{manifest.name} on {model.backend}: {len(cases)} images, split: {chosen}.")
+    if cases[0].roi is None and loader.roi(cases[0]) == "full":
+        say(f"There is no roi or mask, so each image is taken to be the crop of the {cases[0].view}.")
+    found = evaluate(manifest, model.backend, model.run, loader, cases, chosen, shifts, photos)
+    patients = found.answers["patient"]
+    rivals = {
+        label: _answers(other, choose_split(_read(table, other.manifest, models, labels_per_image), split)[1], manifest)
+        for label, other in others
+    }
+    return replace(
+        found,
+        shap=rank_values(manifest, model.run, found.scores) if manifest.clinical else None,
+        baseline=_baseline(found, loader, every, cases) if manifest.clinical else None,
+        readers={column: judge_reader(patients, read, manifest) for column, read in calls.items()},
+        subgroups={
+            column: {value: _within(found, group) for value, group in parts.items()} for column, parts in groups.items()
+        },
+        models=compare({name: patients, **rivals}, manifest.positive_index) if rivals else None,
+    )
 
-        say(f"{manifest.name} on {model.backend}: {len(cases)} images, split: {split}.")
-        if cases[0].roi is None and loader.roi(cases[0]) == "full":
-            say(f"There is no roi or mask, so each image is taken to be the crop of the {cases[0].view}.")
-        found = evaluate(manifest, model.backend, model.run, loader, cases, split, self.shifts, self.photos)
-        patients = found.answers["patient"]
-        rivals = {label: self._answers(other, manifest.classes, models) for label, other in others}
-        return replace(
-            found,
-            shap=rank_values(manifest, model.run, found.scores) if manifest.clinical else None,
-            baseline=_baseline(found, loader, every, cases) if manifest.clinical else None,
-            readers={column: judge_reader(patients, read, manifest) for column, read in calls.items()},
-            subgroups={
-                column: {value: _within(found, group) for value, group in parts.items()}
-                for column, parts in groups.items()
-            },
-            models=compare({name: patients, **rivals}, manifest.positive_index) if rivals else None,
-        )
 
-    def _read(self, manifest: Manifest, classes: Sequence[str], models: Mapping[str, Model]) -> list[Case]:
-        """The rows of this model's views. The table may also hold those that only another model reads."""
-        views = list(manifest.views)
-        if any(row.get("view") for _, row in read_table(self.table, ["label"])):
-            views = list(dict.fromkeys([*views, *(view for each in models.values() for view in each.manifest.views)]))
-        cases = read_cases(self.table, classes, views, self.labels_per_image)
-        return [case for case in cases if case.view in manifest.views]
+def _read(table: Path, manifest: Manifest, models: Mapping[str, Model], labels_per_image: bool) -> list[Case]:
+    """The rows of this manifest's views, labelled by the first model's classes. Other models may read other views."""
+    views, classes = list(manifest.views), next(iter(models.values())).manifest.classes
+    if any(row.get("view") for _, row in read_table(table, ["label"])):
+        views = list(dict.fromkeys([*views, *(view for each in models.values() for view in each.manifest.views)]))
+    return [case for case in read_cases(table, classes, views, labels_per_image) if case.view in manifest.views]
 
-    def _answers(self, model: Model, classes: Sequence[str], models: Mapping[str, Model]) -> Answers:
-        """By patient, with the classes in the given order."""
-        own = _folded(model.manifest.classes)
-        order = [own.index(name) for name in _folded(classes)]
-        cases = choose_split(self._read(model.manifest, classes, models), self.split)[1]
-        dataset = load_dataset(cases, CaseLoader.of_model(model))
-        answers = by_patient(score(dataset, model.run, model.manifest), model.manifest)
-        return replace(answers, raw=answers.raw[:, order], probabilities=answers.probabilities[:, order])
+
+def _answers(model: Model, cases: Sequence[Case], first: Manifest) -> Answers:
+    """By patient, with the classes in the first model's order."""
+    order = [_normalised(model.manifest.classes).index(name) for name in _normalised(first.classes)]
+    dataset = load_dataset(cases, CaseLoader.of_model(model))
+    answers = by_patient(score(dataset, model.run, model.manifest), model.manifest)
+    return replace(answers, raw=answers.raw[:, order], probabilities=answers.probabilities[:, order])
 
 
 def _check_comparable(models: Mapping[str, Model]) -> None:
     (first, wanted), *others = ((name, model.manifest.classes) for name, model in models.items())
     for name, classes in others:
-        if set(_folded(classes)) != set(_folded(wanted)):
+        if set(_normalised(classes)) != set(_normalised(wanted)):
             raise InputError(
                 f"{name} tells apart {', '.join(classes)}, but {first} tells apart {', '.join(wanted)}. "
                 "Compare models with the same classes."
             )
 
 
-def _folded(names: Collection[str]) -> list[str]:
+def _normalised(names: Collection[str]) -> list[str]:
     return list(map(normalise_name, names))
 
 

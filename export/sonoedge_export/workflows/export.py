@@ -1,7 +1,7 @@
 """From checkpoints to a bundle: distil, quantize, convert, gate, calibrate, measure, write."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +10,21 @@ from torch import nn
 from sonoedge.arrays import Ints
 from sonoedge.bundle import Bundle
 from sonoedge_export.calibration.clearance import SensitivityBound
-from sonoedge_export.calibration.fit import Sample, calibrated, cross_fitted
+from sonoedge_export.calibration.cross_fit import cross_fitted
+from sonoedge_export.calibration.fit import Sample, calibrated
 from sonoedge_export.calibration.trials import run_trials
-from sonoedge_export.console import results, say
+from sonoedge_export.console import say
+from sonoedge_export.console.tables import TextTable
 from sonoedge_export.data.cases import Case, cases_of
 from sonoedge_export.data.dataset import Dataset, load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.runs import check_unseen
 from sonoedge_export.data.splits import assign_roles
 from sonoedge_export.errors import GateError, RecipeError
-from sonoedge_export.evaluation.measure import evaluate
-from sonoedge_export.gate.check import Distillation, Gate
+from sonoedge_export.evaluation.measure import Evaluation, evaluate
+from sonoedge_export.gate.check import Distillation, Gate, GateReport
 from sonoedge_export.gate.repair import save_through_gate
-from sonoedge_export.locators.shipping import save_locators
+from sonoedge_export.locators.shipping import Locators, save_locators
 from sonoedge_export.networks.ensemble import load_ensemble
 from sonoedge_export.packaging.card import write_card
 from sonoedge_export.packaging.known_answers import known_inputs, record_answers
@@ -33,16 +35,36 @@ from sonoedge_export.wrong_input import fit_check
 RANGE_IMAGES, CHECK_IMAGES = 200, 2000
 
 
+@dataclass(frozen=True)
+class ExportReport:
+    bundle: Bundle
+    gate: GateReport
+    locators: Locators
+    distillation: Distillation | None
+    evaluation: Evaluation  # the card's figures
+
+    def parts(self) -> list[TextTable | str]:
+        """To print."""
+        tables = [each.table for each in self.locators.reports.values()]
+        return [
+            *tables,
+            *([str(self.distillation)] if self.distillation else []),
+            self.gate.table(),
+            *self.gate.notes(),
+        ]
+
+
 def export_bundle(
     recipe: Recipe, formats: Sequence[str], precision: str, compact: bool = False, work: Path | None = None
-) -> Bundle:
+) -> ExportReport:
+    """Nothing is written but the files in `work`, which let a stopped run resume."""
     _check_scales(recipe)
     loader = CaseLoader.of_recipe(recipe)
     roles = assign_roles(cases_of(recipe), recipe, quantizing=precision == "int8", distilling=compact)
     check_unseen([*roles.calibration, *roles.test], [*recipe.network.checkpoints, *recipe.training.start_from])
-    ensemble = load_ensemble(recipe)
     if roles.test:
         load_dataset(roles.test, loader)  # a bad file is refused before the slow steps
+    ensemble = load_ensemble(recipe)
     locators = save_locators(recipe, roles, formats, precision, work)
     loader = locators.added_to(loader)
     calibration = load_dataset(roles.calibration, loader)
@@ -56,12 +78,11 @@ def export_bundle(
     known = known_inputs(gate.manifest)
     gate.ensemble.fit_heatmaps(*(samples or known))
     report = save_through_gate(gate, formats, precision, samples if precision == "int8" else None)
-    report.table().print()
-    for note in report.notes():
-        results.print(note, soft_wrap=True)
 
-    first, views = report.files[0], {name: extractor.view for name, extractor in loader.extractors.items()}
-    manifest = replace(report.manifest, views=views, graphs=record_answers(report, gate.ensemble, known))
+    first, views = report.conversion.files[0], {name: extractor.view for name, extractor in loader.extractors.items()}
+    manifest = replace(
+        report.conversion.measures[0].manifest, views=views, graphs=record_answers(report, gate.ensemble, known)
+    )
     # Only now is there a graph to choose frames, move boxes and read photos with, as the device will.
     loader, cross_fit = loader.checked_by(first.runner, manifest), recipe.decision.fit_on_test
     fitting = [*roles.calibration, *roles.test] if cross_fit else roles.calibration
@@ -72,9 +93,9 @@ def export_bundle(
     evaluation = evaluate(manifest, first.name, first.runner, loader, measured, split, photos=True, rules=rules)
     patients = Sample.of(trials, image_only=False).truth
     card = write_card(recipe, evaluation, report, len(patients), _clearance(patients, recipe), distillation)
-    return Bundle(
-        manifest, {file.name: file.saved for file in report.files}, known, card + locators.card, locators.files
-    )
+    graphs = {file.name: file.saved for file in report.conversion.files}
+    bundle = Bundle(manifest, graphs, known, card + locators.card, locators.files)
+    return ExportReport(bundle, report, locators, distillation, evaluation)
 
 
 def _check_scales(recipe: Recipe) -> None:
@@ -99,13 +120,11 @@ def _compact(
     student = distil(teachers.ensemble, load_dataset(learning, loader), loader, recipe, work)
     gate = Gate(student, teachers.dataset, recipe)
     aucs = Distillation.of(teachers, gate)
-    scores = f"AUC on the calibration images: ensemble {aucs.teachers:.4f}, compact student {aucs.student:.4f}."
     if aucs.lost > recipe.gate.compact_auc_lost:
         raise GateError(
-            f"Nothing was written, as the student lost more than {recipe.gate.compact_auc_lost:g}. {scores} "
+            f"Nothing was written, as the student lost more than {recipe.gate.compact_auc_lost:g}. {aucs} "
             "Give [compact] more epochs or blocks, or export without --compact."
         )
-    results.print(scores, soft_wrap=True)
     return gate, aucs
 
 

@@ -1,28 +1,38 @@
 """From a bundle and a new site's cases to that site's bundle. Nothing here needs torch."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from pathlib import Path
 
 from sonoedge.bundle import Bundle
 from sonoedge.model import Model
 from sonoedge_export.calibration.report import RefitReport
 from sonoedge_export.calibration.site import refit
 from sonoedge_export.calibration.trials import run_trials
-from sonoedge_export.data.cases import Case
+from sonoedge_export.console import say
+from sonoedge_export.data.cases import read_cases
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.evaluation.answers import by_patient
+from sonoedge_export.evaluation.columns import pick_split
 from sonoedge_export.evaluation.summary import summarise
 
 
 def recalibrate(
-    bundle: Bundle, cases: Sequence[Case], prevalence: float | None = None, backend: str | None = None
-) -> tuple[Bundle, RefitReport]:
+    bundle: Bundle,
+    table: Path,
+    split: str | None = None,
+    *,
+    prevalence: float | None = None,
+    backend: str | None = None,
+    labels_per_image: bool = False,
+) -> RefitReport:
+    """The report holds the new bundle. By default it is fitted on the calibration split, where the table has one."""
+    manifest = bundle.manifest
+    every = read_cases(table, manifest.classes, manifest.views, labels_per_image)
+    split, cases = pick_split(every, split, "calibration", never={"train", "test"})
+    say(f"{manifest.name}: {len(cases)} images, split: {split}.")
     model = Model(bundle, backend)
-    trials = run_trials(bundle.manifest, model.run, CaseLoader.of_model(model), cases)
-    site = refit(bundle.manifest, trials, prevalence)
+    trials = run_trials(manifest, model.run, CaseLoader.of_model(model), cases)
+    site = refit(manifest, trials, prevalence)
     before, after = (
-        summarise(by_patient(trials.as_given, manifest), manifest.positive_index)
-        for manifest in (bundle.manifest, site.manifest)
+        summarise(by_patient(trials.as_given, each), each.positive_index) for each in (manifest, site.manifest)
     )
-    report = RefitReport(bundle.manifest, site, cases, prevalence, before, after)
-    return replace(bundle, manifest=site.manifest, card=report.card(bundle.card)), report
+    return RefitReport(bundle, site, cases, prevalence, before, after)

@@ -1,6 +1,7 @@
 """Training an ensemble: one member for each fold of the training patients, then any organ locators."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,21 +15,33 @@ from sonoedge.spreadsheet import write_rows
 from sonoedge_export.console import say
 from sonoedge_export.data.cases import Case, cases_of, check_no_copies_across_splits, in_split, write_cases
 from sonoedge_export.data.dataset import Dataset, load_dataset
+from sonoedge_export.data.folds import draw_split, grouped_folds, stratified_folds
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import with_photos
 from sonoedge_export.data.runs import OUT_OF_FOLD, RUN_ID, check_unseen
-from sonoedge_export.data.splits import deal, deal_groups, draw_split
 from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.evaluation.metrics import auc
 from sonoedge_export.locators.training import locators_to_train, train_locator
 from sonoedge_export.networks.build import describe
 from sonoedge_export.recipe import Recipe
-from sonoedge_export.training.loop import best_device, fingerprint
+from sonoedge_export.training.classifier import fingerprint
+from sonoedge_export.training.loop import best_device
 from sonoedge_export.training.member import train_member
 
 
-def train_ensemble(recipe: Recipe, folder: Path) -> Path:
-    """Fill `folder` with the checkpoints, the split and a recipe that exports them. Returns that recipe."""
+@dataclass(frozen=True)
+class TrainReport:
+    recipe: Path  # which exports the checkpoints
+    auc_by_image: float  # out of fold
+    auc_by_patient: float
+
+    def parts(self) -> list[str]:
+        """To print."""
+        return [f"Out-of-fold AUC: {self.auc_by_image:.3f} by image, {self.auc_by_patient:.3f} by patient."]
+
+
+def train_ensemble(recipe: Recipe, folder: Path) -> TrainReport:
+    """Fill `folder` with the checkpoints, the split and a recipe that exports them."""
     cases = cases_of(recipe)
     if not cases[0].split:
         cases = draw_split(cases, recipe.training.seed)
@@ -40,27 +53,32 @@ def train_ensemble(recipe: Recipe, folder: Path) -> Path:
     loader = CaseLoader.of_recipe(recipe)
     loader.clinical_vectors(cases)  # a bad value in any split is refused before the slow steps
     dataset = load_dataset(training, loader)
-    piles = _folds(dataset.cases, recipe)
-    _claim(folder, fingerprint(dataset, describe(recipe.network), recipe.views, recipe.training, recipe.classes, piles))
+    fold_of = _folds(dataset.cases, recipe)
+    _claim(
+        folder, fingerprint(dataset, describe(recipe.network), recipe.views, recipe.training, recipe.classes, fold_of)
+    )
     write_cases(folder / "cases.csv", cases)
 
-    count = max(piles.values()) + 1
-    folds = np.array([piles[case.patient] for case in dataset.cases])
+    count = max(fold_of.values()) + 1
+    folds = np.array([fold_of[case.patient] for case in dataset.cases])
     checkpoints = [folder / f"fold{fold}.safetensors" for fold in range(count)]
     if not all(checkpoint.exists() for checkpoint in checkpoints):
         dataset = with_photos(dataset, loader, recipe.training.photos)
     out_of_fold = np.empty((len(folds), len(recipe.classes)))
-    say(f"Training {count} members on {len(folds)} images of {len(piles)} patients, on {best_device().type}.")
+    say(f"Training {count} members on {len(folds)} images of {len(fold_of)} patients, on {best_device().type}.")
     for fold, checkpoint in enumerate(checkpoints):
         learning, held_out = (dataset.take(np.flatnonzero(rows)) for rows in (folds != fold, folds == fold))
         member = train_member(recipe, fold, learning, held_out, checkpoint)
         out_of_fold[folds == fold] = softmax(member.score(*held_out.feeds))[:, 0]
-    _report(recipe, dataset, folds.tolist(), out_of_fold, folder / OUT_OF_FOLD)
+    _write_out_of_fold(recipe, dataset, folds.tolist(), out_of_fold, folder / OUT_OF_FOLD)
 
     for view, settings in locators.items():
         checkpoint = train_locator(view, settings, training, recipe, folder)
         recipe = recipe.with_locators({view: settings.model_copy(update={"checkpoint": checkpoint})})
-    return _write_recipe(recipe, checkpoints, folder)
+    pooled = np.stack([out_of_fold[rows].mean(0) for rows in dataset.exams])
+    by_image = auc(out_of_fold, dataset.labels, recipe.positive_index)
+    by_patient = auc(pooled, dataset.exam_labels, recipe.positive_index)
+    return TrainReport(_write_recipe(recipe, checkpoints, folder), by_image, by_patient)
 
 
 def _write_recipe(recipe: Recipe, checkpoints: list[Path], folder: Path) -> Path:
@@ -101,15 +119,15 @@ def _with_scales(recipe: Recipe, training: list[Case]) -> Recipe:
 def _folds(cases: Sequence[Case], recipe: Recipe) -> dict[str, int]:
     training = recipe.training
     if not training.folds_by:
-        return deal(cases, training.folds, training.seed)
-    piles = deal_groups(cases, training.folds_by.lower(), training.folds)
+        return stratified_folds(cases, training.folds, training.seed)
+    fold_of = grouped_folds(cases, training.folds_by.lower(), training.folds)
     for label, name in enumerate(recipe.classes):
-        if len({piles[case.patient] for case in cases if case.label == label}) < 2:
+        if len({fold_of[case.patient] for case in cases if case.label == label}) < 2:
             raise CasesError(
                 f"By {training.folds_by}, every training patient labelled {name!r} falls in one fold, so one member "
                 "would never see that class. Let the folds go by another column."
             )
-    return piles
+    return fold_of
 
 
 def _claim(folder: Path, run: str) -> None:
@@ -123,7 +141,7 @@ def _claim(folder: Path, run: str) -> None:
     write_text(marker, run)
 
 
-def _report(recipe: Recipe, dataset: Dataset, folds: list[int], probabilities: Floats, path: Path) -> None:
+def _write_out_of_fold(recipe: Recipe, dataset: Dataset, folds: list[int], probabilities: Floats, path: Path) -> None:
     write_rows(
         path,
         (
@@ -133,7 +151,3 @@ def _report(recipe: Recipe, dataset: Dataset, folds: list[int], probabilities: F
             for case, fold, row in zip(dataset.cases, folds, probabilities, strict=True)
         ),
     )
-    pooled = np.stack([probabilities[rows].mean(0) for rows in dataset.exams])
-    by_patient = auc(pooled, dataset.exam_labels, recipe.positive_index)
-    by_image = auc(probabilities, dataset.labels, recipe.positive_index)
-    say(f"Out-of-fold AUC: {by_image:.3f} by image, {by_patient:.3f} by patient.")

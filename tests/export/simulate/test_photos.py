@@ -4,23 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import sonoedge
 from sonoedge.bundle import Bundle
 from sonoedge.decision import softmax
 from sonoedge.screen import geometry
-from sonoedge.screen.locator import MAPS
 from sonoedge.screen.upright import turn_of
 from sonoedge_export.data.cases import cases_of, in_split
 from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import Shown, take_photo, with_photos
-from sonoedge_export.errors import GateError
-from sonoedge_export.locators import scan_saving, scan_training
-from sonoedge_export.locators.scan_examples import make_example
-from sonoedge_export.locators.unet import ScanLocator
 from sonoedge_export.networks.ensemble import load_ensemble
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.simulate.library import Library
@@ -121,7 +115,7 @@ def test_training_through_photos_steadies_the_answers(lab, trained, changed, tmp
 
     monkeypatch.setattr(train, "with_photos", lambda given, *_: replace(given, photos=banded(*given.images)[:, None]))
     recipe = changed(Recipe.read(lab / "recipe.toml"), training={"photos": 1, "folds": 2})
-    through = Recipe.read(train.train_ensemble(recipe, tmp_path))
+    through = Recipe.read(train.train_ensemble(recipe, tmp_path).recipe)
     (clean,) = load_dataset(in_split(cases_of(trained), "test"), CaseLoader.of_recipe(trained)).images
 
     def change(recipe):
@@ -129,30 +123,3 @@ def test_training_through_photos_steadies_the_answers(lab, trained, changed, tmp
         return np.abs(before - after).mean() / before[:, 1].std()
 
     assert change(through) < 0.5 * change(trained)
-
-
-def test_an_examples_maps_agree_with_each_other():
-    random = np.random.default_rng(0)
-    maps = dict(zip(MAPS, np.stack([make_example(random, Library())[1] for _ in range(60)], 1), strict=True))
-    assert 0.7 < maps["photo"].mean() < 0.98
-    assert (maps["area"] <= maps["display"] + 0.01).all()
-    for name in ("across", "down"):
-        assert np.abs(maps[name][maps["display"] == 1] - 0.5).max() < 0.51
-
-
-def test_the_locator_trains_resumes_and_is_saved_only_within_its_size(monkeypatch, tmp_path):
-    monkeypatch.setattr(scan_training, "HEAD_START", 2)
-    monkeypatch.setattr(scan_training, "POOL", 32)
-    monkeypatch.setattr(scan_training, "BATCH", 4)
-    network, resumed = ScanLocator(), ScanLocator()
-    before = network.descent[0][0].weight.clone()
-    scan_training.train_locator(network, Library(), 0.04, tmp_path / "progress")
-    scan_training.train_locator(resumed, Library(), 0.04, tmp_path / "progress")
-    assert not torch.equal(network.descent[0][0].weight, before)
-    assert torch.equal(network.descent[0][0].weight, resumed.descent[0][0].weight)
-
-    monkeypatch.setattr(scan_saving, "FILES", {"onnx": "model.onnx"})
-    monkeypatch.setattr(scan_saving, "MAX_BYTES", 10**6)
-    with pytest.raises(GateError, match=r"onnx: 1\.\d+ MB"):
-        scan_saving.save_locator(network, Library(), tmp_path, examples=4)
-    assert not (tmp_path / "model.onnx").exists()

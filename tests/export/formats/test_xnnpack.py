@@ -1,5 +1,8 @@
 """XNNPACK is LiteRT's fast path. Each step that it refuses splits the graph, and runs on a slow kernel."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -12,12 +15,12 @@ from sonoedge_export.compress.annotate import NO_EXEMPTIONS
 from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.sensitivity import Sensitivity
-from sonoedge_export.locators.unet import ScanLocator
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.wrong_input import fit_check
 
+SCAN_NETWORK = Path(__file__).parents[3] / "calibration_data/scan_locator/scan_network.py"
 # Versions that LiteRT 1.4 is known to load. Raise one only after checking that it still does.
 NEWEST_VERSIONS = {
     "ADD": 2,
@@ -54,7 +57,7 @@ def resnets(members, channels, enlarge=None, standardise=False):
 NETWORKS = {
     "ensemble": lambda: resnets(2, 3),
     "embedded": lambda: resnets(1, 1, enlarge=[112, 112], standardise=True),
-    "locator": lambda: (ScanLocator().eval(), noise(256, 3)),
+    "locator": lambda: (runpy.run_path(str(SCAN_NETWORK))["ScanLocator"]().eval(), noise(256, 3)),
 }
 
 

@@ -8,18 +8,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from scan_examples import make_example
+from scan_network import ScanLocator
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.screen.locator import GRID, MAPS, SIDE
-from sonoedge_export.locators.learning import learn
-from sonoedge_export.locators.scan_examples import make_example
-from sonoedge_export.locators.unet import ScanLocator
+from sonoedge_export.locators.plan import locator_plan
 from sonoedge_export.networks.normalise import to_levels
 from sonoedge_export.simulate.library import Library
-from sonoedge_export.training.loop import best_device, half_precision
+from sonoedge_export.training.augment import jitter, mirroring, reframe, uniform
+from sonoedge_export.training.loop import best_device, fit, half_precision
 
 LEARNING_RATE = 3e-3
 # Simulating is slower than learning, so each batch is drawn from a pool that takes a few new examples each step.
@@ -28,10 +29,11 @@ HEAD_START = 100  # steps' worth of examples
 MASK_WEIGHTS = {"display": 3.0, "area": 2.0, "black": 0.3, "glare": 2.0, "photo": 0.5}
 PLACE_WEIGHT, SLOPE_WEIGHT, BLUR_WEIGHT = 4.0, 8.0, 0.2
 SLOPE_STEP = 8
+MOST_CROPPED = 0.08  # from each side
 
 
-def train_locator(network: ScanLocator, library: Library, minutes: float, progress: Path, seed: int = 0) -> None:
-    """Train in place for this long. A stopped run resumes from `progress`."""
+def train_locator(network: ScanLocator, library: Library, steps: int, progress: Path, seed: int = 0) -> None:
+    """Train in place. A stopped run resumes from `progress`."""
     device = best_device()
 
     def losses(first_step: int) -> Iterator[Tensor]:
@@ -41,7 +43,7 @@ def train_locator(network: ScanLocator, library: Library, minutes: float, progre
                 features = network.features(levels)
             yield _loss(network.head(features.float()), targets, zoomed)
 
-    learn(network, losses, lambda steps, seconds: seconds / (60 * minutes), LEARNING_RATE, "Scan locator", progress)
+    fit(network, losses, locator_plan("Scan locator", steps, LEARNING_RATE, seed), progress)
 
 
 class _Examples(Dataset[tuple[Pixels, Floats]]):
@@ -68,25 +70,14 @@ def _batches(examples: _Examples, device: torch.device) -> Iterator[tuple[Tensor
 
 def _vary(levels: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, bool]:
     """Crop, mirror and recolour, since each example is drawn many times. Also says whether it zoomed."""
-
-    def draw(channels: int = 1) -> Tensor:
-        return torch.rand(len(levels), channels, 1, 1, device=levels.device) * 2 - 1
-
-    zoomed, mirrored, swapped = (torch.rand(3) < 0.5).tolist()
-    if zoomed:
-        top, bottom, left, right = torch.randint(GRID // 10, [4]).tolist()
-
-        def zoom(maps: Tensor) -> Tensor:
-            cell, side = maps.shape[2] // GRID, maps.shape[2]
-            part = maps[..., top * cell : side - bottom * cell, left * cell : side - right * cell]
-            return functional.interpolate(part, side, mode="bilinear")
-
-        levels, targets = zoom(levels), zoom(targets)
-    if mirrored:
-        levels, targets = levels.flip(3), targets.flip(3)
-        targets[:, MAPS.index("across")] = 1 - targets[:, MAPS.index("across")]
+    zoomed, swapped = (torch.rand(2) < 0.5).tolist()
+    left, top, right, bottom = uniform(levels, 0, MOST_CROPPED * zoomed, 4).chunk(4, 1)
+    side = mirroring(levels)
+    window = [(1 - left - right) * side, 0 * side, left - right, 0 * side, 1 - top - bottom, top - bottom]
+    levels, targets = (reframe(each, window, "bilinear", "border") for each in (levels, targets))
+    targets[:, MAPS.index("across")] = 0.5 + (targets[:, MAPS.index("across")] - 0.5) * side[:, 0]
     is_photo = targets[:, MAPS.index("photo"), None, :1, :1]
-    gains = (0.25 * draw() + 0.08 * draw(3) * is_photo).exp()
+    gains = (jitter(levels, 0.25) + jitter(levels, 0.08, 3) * is_photo).exp()
     levels = ((levels.flip(1) if swapped else levels) * gains).clamp_(max=1)
     return levels.contiguous(memory_format=torch.channels_last), targets, zoomed
 

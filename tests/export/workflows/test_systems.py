@@ -59,11 +59,11 @@ def recipe_in(folder, training, **settings):
 
 
 def trained_in(folder, training, **settings):
-    return Recipe.read(train_ensemble(recipe_in(folder, training, **settings), folder / "run"))
+    return Recipe.read(train_ensemble(recipe_in(folder, training, **settings), folder / "run").recipe)
 
 
 def shipped(recipe):
-    export_bundle(recipe, ["onnx"], "int8").write(recipe.data.cases.with_name("model.sono"))
+    export_bundle(recipe, ["onnx"], "int8").bundle.write(recipe.data.cases.with_name("model.sono"))
     return sonoedge.load(recipe.data.cases.with_name("model.sono"))
 
 
@@ -149,7 +149,7 @@ def with_serum(tmp_path):
     return tmp_path
 
 
-def test_htnet_uses_its_markers_and_says_when_it_has_none(with_serum):
+def test_htnet_uses_its_markers_and_says_when_it_has_none(with_serum, perfect_camera, no_wrong_input_check):
     network = {"design": "htnet", **RESNET, "image_only": True, "options": {"hidden": 16}}
     model = shipped(
         trained_in(with_serum, {"image_epochs": 4, "epochs": 8, "freeze": "image"}, network=network, clinical=SERUM)
@@ -173,7 +173,7 @@ def test_a_missing_value_is_named_by_row_unless_the_model_can_do_without(with_se
 def test_fine_tuning_starts_from_the_checkpoints_and_leaves_frozen_layers_alone(with_serum):
     first = trained_in(with_serum, {"epochs": 1}, network=RESNET).network.checkpoints
     training = {"epochs": 1, "start_from": first, "freeze": ["conv1", "bn1"], "focal": {}, "folds_by": "Scanner"}
-    second = Recipe.read(train_ensemble(recipe_in(with_serum, training, network=RESNET), with_serum / "tuned"))
+    second = Recipe.read(train_ensemble(recipe_in(with_serum, training, network=RESNET), with_serum / "tuned").recipe)
     before, after = read_weights(first[1]), read_weights(second.network.checkpoints[1])
     assert {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"layer1", "fc"}
 
@@ -181,7 +181,7 @@ def test_fine_tuning_starts_from_the_checkpoints_and_leaves_frozen_layers_alone(
     assert len({(int(row["patient"]) % 3, row["fold"]) for row in rows}) == 3
 
 
-def test_capsules_learn_nine_classes(tmp_path):
+def test_capsules_learn_nine_classes(tmp_path, perfect_camera, no_wrong_input_check):
     places = np.arange(PATIENTS) % 9
     write_cases(
         tmp_path, {"first": [disc(CUES[seed, 0] / 2, place, seed) for seed, place in enumerate(places)]}, places
@@ -195,7 +195,7 @@ def test_capsules_learn_nine_classes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parents[2].glob("calibration_data/systems/*.toml")), ids=lambda path: path.stem
+    "path", sorted(Path(__file__).parents[3].glob("calibration_data/systems/*.toml")), ids=lambda path: path.stem
 )
 def test_the_papers_recipes_are_valid(path):
     assert Recipe.read(path).manifest_for(1).positive

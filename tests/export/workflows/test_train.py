@@ -13,7 +13,8 @@ from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.recipe import Recipe, Schedule
-from sonoedge_export.training.loop import Stopping, class_weights, fit
+from sonoedge_export.training.classifier import class_weights, fit_classifier
+from sonoedge_export.training.loop import Stopping
 from sonoedge_export.workflows.export import export_bundle
 from sonoedge_export.workflows.train import train_ensemble
 
@@ -53,7 +54,7 @@ def test_another_run_or_the_users_files_are_never_overwritten(lab, trained, chan
 
 def test_a_rerun_keeps_an_edited_recipe(lab, trained):
     (lab / "run/recipe.toml").write_text("# edited")
-    assert Recipe.read(train_ensemble(Recipe.read(lab / "recipe.toml"), lab / "run")) == trained
+    assert Recipe.read(train_ensemble(Recipe.read(lab / "recipe.toml"), lab / "run").recipe) == trained
     assert (lab / "run/recipe.previous.toml").read_text() == "# edited"
 
 
@@ -76,7 +77,7 @@ def test_copies_are_refused_before_training_on_a_drawn_split(trained, changed, t
 def test_a_run_that_failed_at_once_leaves_its_folder_free(lab, trained, changed, tmp_path):
     with pytest.raises(RecipeError, match=r"file\.py:function"):
         train_ensemble(changed(trained, network={"factory": lab / "nets.py"}), tmp_path)
-    assert train_ensemble(changed(trained, training={"epochs": 1}), tmp_path).exists()
+    assert train_ensemble(changed(trained, training={"epochs": 1}), tmp_path).recipe.exists()
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,9 @@ def test_early_stopping_returns_the_best_epoch(trained):
         seen.append(model.weight.clone())
         return next(losses)
 
-    fit(model, lambda levels, _: model(*levels).sum(), dataset, Schedule(), "Test", None, Stopping(held_out_loss, 2))
+    fit_classifier(
+        model, lambda levels, _: model(*levels).sum(), dataset, Schedule(), "Test", None, Stopping(held_out_loss, 2)
+    )
     assert [torch.equal(model.weight, weight) for weight in seen] == [False, True, False, False]
 
 

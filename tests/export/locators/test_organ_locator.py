@@ -1,6 +1,6 @@
-import copy
 import csv
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -10,18 +10,20 @@ from PIL import Image, ImageDraw
 import sonoedge
 from sonoedge.bundle import Bundle
 from sonoedge.cases.masks import box_of, read_mask
+from sonoedge.spreadsheet import write_rows
+from sonoedge_export import formats
 from sonoedge_export.calibration import site
 from sonoedge_export.data.cases import cases_of, in_split
 from sonoedge_export.data.splits import assign_roles
 from sonoedge_export.errors import CasesError, GateError, RecipeError
 from sonoedge_export.evaluation.located import iou
-from sonoedge_export.locators import gate, learning, training
-from sonoedge_export.locators.converting import Converted
+from sonoedge_export.locators import gate, plan, training
+from sonoedge_export.locators.examples import vary, with_marks
 from sonoedge_export.locators.network import Segmenter
 from sonoedge_export.locators.scans import read_outlined
 from sonoedge_export.locators.shipping import save_locators
-from sonoedge_export.locators.vary import vary
 from sonoedge_export.networks.checkpoint import load_weights, read_weights
+from sonoedge_export.networks.normalise import to_levels
 from sonoedge_export.recipe import GateSection, LocatorSection, Recipe
 from sonoedge_export.workflows.export import export_bundle
 from sonoedge_export.workflows.recalibrate import recalibrate
@@ -80,12 +82,12 @@ def recipe_with(clinic, view_settings):
 
 @pytest.fixture(scope="module")
 def run(clinic):
-    return Recipe.read(train_ensemble(recipe_with(clinic, QUICK), clinic / "run"))
+    return Recipe.read(train_ensemble(recipe_with(clinic, QUICK), clinic / "run").recipe)
 
 
 @pytest.fixture(scope="module")
 def model(clinic, run):
-    export_bundle(run, ["onnx"], "fp32").write(clinic / "cysts.sono")
+    export_bundle(run, ["onnx"], "fp32").bundle.write(clinic / "cysts.sono")
     return sonoedge.load(clinic / "cysts.sono", threads=1)
 
 
@@ -98,7 +100,7 @@ def network(run):
 
 @pytest.fixture(scope="module")
 def outlined(run):
-    return np.stack([read_outlined(case).pixels(64, 64) for case in in_split(cases_of(run), "calibration")[:6]])
+    return np.stack([read_outlined(case, 64, 64) for case in in_split(cases_of(run), "calibration")[:6]])
 
 
 def test_the_bundle_finds_the_organ_of_unseen_patients_and_none_on_plain_tissue(run, model):
@@ -149,13 +151,13 @@ def test_export_trains_one_only_when_asked_and_never_on_held_out_patients(clinic
 
 def test_a_killed_run_resumes_to_the_same_weights_whatever_the_held_out_cases(run, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "BATCH", 2)
-    monkeypatch.setattr(learning, "SAVING_EVERY", 0)
+    monkeypatch.setattr(plan, "EPOCH_STEPS", 1)
     cases, settings, varied = cases_of(run)[20:], LocatorSection(size=(64, 64), steps=3, pretrained=False), []
     whole = training.train_locator("cyst", settings, cases, run, tmp_path / "whole")
 
     def mortal(*arguments):
         varied.append(arguments)
-        if len(varied) == 5:
+        if len(varied) == 3:
             raise KeyboardInterrupt
         return vary(*arguments)
 
@@ -163,18 +165,20 @@ def test_a_killed_run_resumes_to_the_same_weights_whatever_the_held_out_cases(ru
     with pytest.raises(KeyboardInterrupt):
         training.train_locator("cyst", settings, cases[:4], run, tmp_path)
     resumed = training.train_locator("cyst", settings, cases[:4], run, tmp_path)
-    assert len(varied) == 7
+    assert len(varied) == 4
     assert resumed.read_bytes() == whole.read_bytes()
     assert training.train_locator("cyst", settings, cases[:4], run, tmp_path) == resumed
-    assert len(varied) == 7
+    assert len(varied) == 4
     assert training.train_locator("cyst", settings, cases[:3], run, tmp_path) != resumed
 
 
 def test_a_varied_mask_stays_on_its_organ(run):
-    source, random = read_outlined(cases_of(run)[0]).pixels(96, 96), np.random.default_rng(0)
-    scans, masks = np.moveaxis([vary(random, source, mirror=True) for _ in range(40)], -1, 0)
+    source, random = read_outlined(cases_of(run)[0], 96, 96), np.random.default_rng(0)
+    torch.manual_seed(0)
+    batch = to_levels(torch.from_numpy(np.stack([with_marks(random, source) for _ in range(40)])))
+    scans, masks = vary(batch, mirror=True).transpose(0, 1).numpy()
     assert masks.any((1, 2)).mean() > 0.7
-    assert np.percentile(scans[masks == 255], 90) < np.percentile(scans[masks == 0], 40)
+    assert np.percentile(scans[masks > 0.99], 90) < np.percentile(scans[masks == 0], 40)
 
 
 def test_a_locator_that_has_not_learnt_is_refused(outlined):
@@ -185,12 +189,13 @@ def test_a_locator_that_has_not_learnt_is_refused(outlined):
 def test_int8_draws_the_same_boxes_and_a_file_that_does_not_is_repaired_or_refused(network, outlined, monkeypatch):
     checker, samples, spoilt = gate.LocatorGate("cyst", network, 0.5, outlined, GateSection()), outlined[..., :1], []
 
-    def simulated(graph, names, precision, images):
+    def simulated(name, saved):
         """The graph's own arithmetic, mirrored where a converter is to have got it wrong."""
-        maps = torch.cat([graph(image)["organ"] for image in torch.from_numpy(images).float().split(1)]).numpy()
-        return [Converted(name, b"", None, maps[..., :: -1 if spoilt.pop() else 1]) for name in names]
+        step = -1 if spoilt.pop() else 1
+        return lambda image: {"organ": saved.graph(torch.from_numpy(image).float())["organ"].numpy()[..., ::step]}
 
-    monkeypatch.setattr(gate, "converted", simulated)
+    monkeypatch.setattr(formats, "convert", lambda name, graph, precision: MagicMock(graph=graph))
+    monkeypatch.setattr(formats, "start", simulated)
     candidates = list(checker._candidates(samples))
     monkeypatch.setattr(checker, "_candidates", lambda _: candidates)
     spoilt[:] = [False]
@@ -198,18 +203,31 @@ def test_int8_draws_the_same_boxes_and_a_file_that_does_not_is_repaired_or_refus
     spoilt[:] = [False, False, True, False]
     assert "repaired" in checker.save(["onnx", "tflite"], "int8", samples).table.title
     spoilt[:] = [True, True]
-    with pytest.raises(GateError, match=r"Nothing was written: as onnx, the cyst locator's boxes have a mean IoU"):
+    with pytest.raises(GateError, match=r"gate failed. onnx: the cyst locator's boxes have a mean IoU"):
         checker.save(["onnx"], "int8", samples)
 
 
-def test_neither_export_nor_calibrate_clears_a_positive_whose_located_box_looks_well(clinic, run, model, monkeypatch):
+def test_a_positive_whose_located_box_looks_well_lowers_the_threshold(
+    clinic, model, tmp_path, monkeypatch, perfect_camera
+):
+    """Each positive is outlined on a cloudy patch, and also has a clear cyst, which is what the locator finds."""
     monkeypatch.setattr(site, "PATIENTS_FOR_THRESHOLDS", 10)
-    cases = in_split(cases_of(run), "calibration")
-    refitted, account = recalibrate(Bundle.read(clinic / "cysts.sono"), cases)
-    assert account.site.main.thresholds
-    for each in (model, sonoedge.Model(refitted)):
-        calibration = each.manifest.calibration
-        each = copy.copy(each)
-        each.manifest = replace(each.manifest, calibration=replace(calibration, max_uncertainty=1))
-        assert calibration.clear_below > 0
-        assert "clear" not in {each.predict(case.image).label for case in cases if case.label == 1}
+    bundle, rows = Bundle.read(clinic / "cysts.sono"), []
+    for number in range(24, 40):
+        image = Image.open(clinic / f"{number - number % 2}.png")
+        x, y, width, height = box_of(read_mask(clinic / f"{number}-mask.png", clinic / f"{number}.png"))
+        roi = f"{x},{y},{width},{height}"
+        if number % 2:
+            patch = Image.open(clinic / f"{number}.png").crop((x, y, x + width, y + height)).resize((20, 20))
+            image.paste(patch)
+            roi = "0,0,20,20"
+        image.save(tmp_path / f"{number}.png")
+        rows.append(
+            {"patient": str(number), "image": f"{number}.png", "label": ("clear", "cloudy")[number % 2], "roi": roi}
+        )
+    write_rows(tmp_path / "cases.csv", rows)
+    view = replace(bundle.manifest.views["cyst"], locator=None)
+    blind = replace(bundle, manifest=replace(bundle.manifest, views={"cyst": view}), locators={})
+    located, given = (recalibrate(each, tmp_path / "cases.csv").site.main for each in (bundle, blind))
+    assert located.thresholds
+    assert 0 < located.calibration.clear_below < 0.8 * given.calibration.clear_below

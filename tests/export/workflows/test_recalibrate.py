@@ -12,8 +12,9 @@ from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Calibration, Targets
 from sonoedge_export.calibration.fit import TEMPERATURE_RANGE
 from sonoedge_export.commands import calibrate
-from sonoedge_export.data.cases import read_cases
 from sonoedge_export.workflows.recalibrate import recalibrate
+
+pytestmark = pytest.mark.usefixtures("perfect_camera")
 
 ODDS = np.linspace(-9, 9, 181)
 
@@ -27,7 +28,7 @@ def site(count, shift=0.0, seed=0):
 
 def refitted(source, cases, prevalence=None):
     source = source if isinstance(source, Bundle) else Bundle.read(source)
-    return recalibrate(source, read_cases(cases, ["well", "ill"], ["organ"]), prevalence)[0]
+    return recalibrate(source, cases, prevalence=prevalence).bundle
 
 
 def decisions(bundle, image_only=False):

@@ -16,11 +16,11 @@ from sonoedge_export.evaluation.calls import judge_votes
 from sonoedge_export.evaluation.located import iou
 from sonoedge_export.evaluation.measure import evaluate
 from sonoedge_export.evaluation.tables import tables
-from sonoedge_export.workflows.evaluate import Study
+from sonoedge_export.workflows.evaluate import evaluate_models
 
 
 def study(cases, *paths, **options):
-    found = Study(cases, **options).run({path.stem: sonoedge.load(path, threads=1) for path in paths})
+    found = evaluate_models({path.stem: sonoedge.load(path, threads=1) for path in paths}, cases, **options)
     json.dumps(found.to_dict(), allow_nan=False)
     assert all(len(row) == len(shown.header) for shown in tables(found) for row in shown.rows)
     return found

@@ -1,0 +1,76 @@
+"""Saving a graph in each format, and running every saved file. Classifiers and locators all pass through here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from torch.fx import GraphModule
+
+from sonoedge.arrays import Feeds, Floats
+from sonoedge.backends import Runner, run_each
+from sonoedge_export import formats
+from sonoedge_export.console import say, track
+
+Measures = TypeVar("Measures")
+NOT_FINITE = "it gives NaN or infinity"
+
+
+class Candidate(NamedTuple):
+    graph: GraphModule
+    repair: str = ""  # how it differs from the first
+
+
+@dataclass(frozen=True)
+class SavedGraph:
+    name: str  # of its format
+    saved: bytes = field(repr=False)
+    runner: Runner
+    outputs: dict[str, Floats] = field(repr=False)  # for the gate's images, with 0 for NaN and infinity
+
+
+@dataclass(frozen=True)
+class Conversion(Generic[Measures]):
+    """One candidate's files, up to the first that failed."""
+
+    repair: str
+    files: list[SavedGraph] = field(default_factory=list)
+    measures: list[Measures] = field(default_factory=list)  # of each file
+    failures: list[str] = field(default_factory=list)  # of the last file
+
+
+def convert_and_compare(
+    candidates: Iterable[Candidate],
+    names: Iterable[str],
+    precision: str,
+    feeds: Feeds,
+    compare: Callable[[SavedGraph, Sequence[Measures]], tuple[Measures, list[str]]],
+) -> Conversion[Measures]:
+    """The first candidate that passes in every format, or else the last, with its failures.
+
+    `compare` takes a file and the measures of the candidate's earlier files. It gives the file's measures and failures.
+    """
+    for graph, repair in candidates:
+        conversion = Conversion[Measures](repair)
+        for name in names:
+            say(f"Converting to {name}")
+            file, finite = _run(name, formats.convert(name, graph, precision), feeds)
+            measures, failures = compare(file, conversion.measures)
+            conversion.files.append(file)
+            conversion.measures.append(measures)
+            conversion.failures.extend(f"{name}: {each}" for each in (failures if finite else [NOT_FINITE]))
+            if conversion.failures:
+                say(f"The gate failed. {'; '.join(conversion.failures)}.")
+                break
+        else:
+            break
+    return conversion
+
+
+def _run(name: str, saved: bytes, feeds: Feeds) -> tuple[SavedGraph, bool]:
+    """Also says whether every output was finite."""
+    runner = formats.start(name, saved)
+    rows = list(track(run_each(runner, feeds), f"Checking {name}", len(feeds[0])))
+    outputs = {output: np.concatenate([row[output] for row in rows]) for output in rows[0]}
+    cleaned = {output: np.nan_to_num(values, posinf=0, neginf=0) for output, values in outputs.items()}
+    return SavedGraph(name, saved, runner, cleaned), all(np.isfinite(values).all() for values in outputs.values())
