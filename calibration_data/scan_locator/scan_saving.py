@@ -15,7 +15,7 @@ from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.console import say
 from sonoedge_export.errors import GateError
-from sonoedge_export.gate.convert import Candidate, SavedGraph, convert_and_compare
+from sonoedge_export.gate.convert import SavedGraph, Variant, convert_and_compare
 from sonoedge_export.simulate.library import Library
 
 MAX_BYTES = 1_500_000
@@ -39,7 +39,7 @@ def save_locator(network: ScanLocator, library: Library, folder: Path, examples:
         say(found)
         return changed, [found] if len(file.saved) > MAX_BYTES or changed > MAX_CELLS_CHANGED else []
 
-    done = convert_and_compare([Candidate(graph)], FILES, "int8", (checks,), compare)
+    done = convert_and_compare([Variant(graph)], FILES, "int8", (checks,), compare)
     if done.failures:
         limits = f"{MAX_BYTES / 1e6} MB and {MAX_CELLS_CHANGED:.0%}"
         raise GateError(f"Nothing was written. {done.failures[0]}; the limits are {limits}.")

@@ -1,4 +1,7 @@
-"""A recipe: one TOML file that says what to train or export, and on which data."""
+"""A recipe: one TOML file that says what to train or export, and on which data.
+
+A setting that goes into the bundle is checked by the manifest's own dataclass, which each section builds as it is read.
+"""
 
 import tomllib
 from pathlib import Path
@@ -37,7 +40,7 @@ def _to_folder(path: Path, info: SerializationInfo) -> str:
 RecipePath = Annotated[Path, AfterValidator(_from_folder), PlainSerializer(_to_folder)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(gt=0, le=manifest.MAX_VIEW_SIDE)]
-LocatorSide = Annotated[Side, Field(ge=64, multiple_of=32)]
+LocatorSide = Annotated[int, Field(ge=64, multiple_of=32)]
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
@@ -131,7 +134,7 @@ class LocatorSection(Section):
     steps: PositiveInt | None = None  # by default, by the number of masks
     learning_rate: PositiveFloat = 3e-3
     pretrained: bool = True
-    threshold: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    threshold: float = manifest.Locator.threshold
     checkpoint: RecipePath | None = None
 
     @model_validator(mode="before")
@@ -139,14 +142,20 @@ class LocatorSection(Section):
     def _switch(cls, given: Any) -> Any:
         return {"enabled": given} if isinstance(given, bool) else given
 
+    def model_post_init(self, _: Any) -> None:
+        self.on_device({})
+
+    def on_device(self, files: dict[str, str]) -> manifest.Locator:
+        return manifest.Locator(*self.size, files, self.threshold)
+
 
 class ViewSection(Section):
-    size: tuple[Side, Side]  # height, width
-    resize: Literal["stretch", "pad", "crop"] = "stretch"
-    short_side: Side | None = None
-    region: Literal["box", "scan", "colour"] = "box"
-    margin: Share = 0.0
-    frames: Annotated[float, Field(gt=0, le=1)] = 0.2
+    size: tuple[int, int]  # height, width
+    resize: str = manifest.View.resize
+    short_side: int | None = None
+    region: str = manifest.View.region
+    margin: float = manifest.View.margin
+    frames: float = manifest.View.frames
     mean: list[float]
     std: list[PositiveFloat]
     standardise: bool = False
@@ -155,13 +164,13 @@ class ViewSection(Section):
     )  # not in the text by which the members' runs are told apart
 
     @model_validator(mode="after")
-    def _grey_or_rgb(self) -> Self:
+    def _check(self) -> Self:
         if len(self.mean) != len(self.std) or len(self.mean) not in (1, 3):
             raise ValueError("mean and std need one number each for grey, or three each for RGB")
         if max(self.mean) > 1:
             raise ValueError("mean and std are on levels from 0 to 1; divide numbers for 0 to 255 by 255")
-        if (self.resize == "crop") != (self.short_side is not None) or 0 < (self.short_side or 0) < max(self.size):
-            raise ValueError('resize = "crop" and short_side go together, and short_side is at least the size')
+        if (self.on_device.resize == "crop") != (self.short_side is not None):
+            raise ValueError('resize = "crop" and short_side go together')
         return self
 
     @property
@@ -176,16 +185,15 @@ class ClinicalSection(Section):
     choices: dict[str, float] = {}
     log: bool = False
     mean: float | None = None
-    std: PositiveFloat | None = None
+    std: float | None = None
 
     @model_validator(mode="after")
     def _range_or_choices(self) -> Self:
-        if (self.range is None) != bool(self.choices):
+        if bool(self.range) == bool(self.choices):
             raise ValueError("give either range = [lowest, highest] or choices = { no = 0, yes = 1 }")
-        if self.range and not (0 if self.log else self.range[0]) <= self.range[0] < self.range[1]:
-            raise ValueError("range must rise, and with log it must not start below 0")
         if (self.mean is None) != (self.std is None):
             raise ValueError("give both mean and std, or neither")
+        _ = self.on_device
         return self
 
     @property
@@ -195,21 +203,14 @@ class ClinicalSection(Section):
     @property
     def on_device(self) -> manifest.Clinical:
         low, high = self.range or (0.0, 0.0)
-        return manifest.Clinical(self.unit, low, high, self.choices, self.log, self.mean or 0.0, self.std or 1.0)
+        scale = () if self.mean is None or self.std is None else (self.mean, self.std)
+        return manifest.Clinical(self.unit, low, high, self.choices, self.log, *scale)
 
 
 class DataSection(Section):
     cases: RecipePath
     held_out: bool = False
     labels_per_image: bool = False
-
-
-class DecisionSection(Section):
-    sensitivity: Annotated[float, Field(gt=0, lt=1)] = 0.97
-    accuracy: Share = 0.95
-    max_uncertainty: Share = 0.8
-    threshold: Literal["accuracy", "youden"] = "accuracy"
-    fit_on_test: bool = False
 
 
 class GateSection(Section):
@@ -229,15 +230,15 @@ class CardSection(Section):
 class Recipe(Section):
     name: Annotated[str, Field(min_length=1)]
     version: str = "1"
-    classes: Annotated[list[str], Field(min_length=2)]
+    classes: list[str]
     positive: str | None = None
     network: Network
-    views: Annotated[dict[str, ViewSection], Field(min_length=1, max_length=manifest.MAX_VIEWS)]
+    views: dict[str, ViewSection]
     clinical: dict[str, ClinicalSection] = {}
     data: DataSection
     training: Training = Training()
     compact: Compact = Compact()
-    decision: DecisionSection = DecisionSection()
+    decision: manifest.Targets = manifest.Targets()
     vote: manifest.Vote = manifest.Vote()
     gate: GateSection = GateSection()
     text: manifest.Text = manifest.Text()
@@ -247,10 +248,11 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _names_are_classes(self) -> Self:
+        self.manifest_for(1)
         if len({name.casefold() for name in self.classes}) < len(self.classes):
-            raise ValueError("classes has a name twice")
-        for name in [self.positive, *self.text.findings, *self.text.advice]:
-            if name is not None and name not in self.classes:
+            raise ValueError("two classes differ only in case")
+        for name in [*self.text.findings, *self.text.advice]:
+            if name not in self.classes:
                 raise ValueError(f"{name!r} is not one of the classes: {', '.join(self.classes)}")
         return self
 
@@ -265,7 +267,6 @@ class Recipe(Section):
             "the htnet design takes one view and clinical values": (
                 network.design == "htnet" and not (len(self.views) == 1 and self.clinical)
             ),
-            "network.image_only needs [clinical] values to do without": network.image_only and not self.clinical,
             "training.image_epochs needs network.image_only": training.image_epochs and not network.image_only,
             "photos works with one view only": len(self.views) > 1 and (training.photos or self.compact.photos),
             "[vote] and training.focal need a positive class": (
@@ -274,8 +275,6 @@ class Recipe(Section):
         }
         if problem := next((problem for problem, holds in faults.items() if holds), None):
             raise ValueError(problem)
-        if self.protocol:
-            self.manifest_for(1)  # which checks it against the classes and the words, before any training
         return self
 
     @property
@@ -313,7 +312,7 @@ class Recipe(Section):
             image_only=neutral if self.network.image_only else None,
             vote=self.vote,
             protocol=self.protocol,
-            targets=manifest.Targets(**self.decision.model_dump()),
+            targets=self.decision,
         )
 
     @property

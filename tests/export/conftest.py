@@ -1,3 +1,5 @@
+from dataclasses import is_dataclass, replace
+
 import pytest
 
 from sonoedge_export.data.dataset import load_dataset
@@ -97,7 +99,10 @@ def changed():
     """Copies a recipe, with some settings of its sections replaced."""
 
     def change(recipe, **sections):
-        updates = {name: getattr(recipe, name).model_copy(update=values) for name, values in sections.items()}
+        updates = {}
+        for name, values in sections.items():
+            section = getattr(recipe, name)
+            updates[name] = replace(section, **values) if is_dataclass(section) else section.model_copy(update=values)
         return recipe.model_copy(update=updates)
 
     return change

@@ -16,7 +16,7 @@ Measures = TypeVar("Measures")
 NOT_FINITE = "it gives NaN or infinity"
 
 
-class Candidate(NamedTuple):
+class Variant(NamedTuple):
     graph: GraphModule
     repair: str = ""  # how it differs from the first
 
@@ -31,7 +31,7 @@ class SavedGraph:
 
 @dataclass(frozen=True)
 class Conversion(Generic[Measures]):
-    """One candidate's files, up to the first that failed."""
+    """One variant's files, up to the first that failed."""
 
     repair: str
     files: list[SavedGraph] = field(default_factory=list)
@@ -40,17 +40,17 @@ class Conversion(Generic[Measures]):
 
 
 def convert_and_compare(
-    candidates: Iterable[Candidate],
+    variants: Iterable[Variant],
     names: Iterable[str],
     precision: str,
     feeds: Feeds,
     compare: Callable[[SavedGraph, Sequence[Measures]], tuple[Measures, list[str]]],
 ) -> Conversion[Measures]:
-    """The first candidate that passes in every format, or else the last, with its failures.
+    """The first variant that passes in every format, or else the last, with its failures.
 
-    `compare` takes a file and the measures of the candidate's earlier files. It gives the file's measures and failures.
+    `compare` takes a file and the measures of the variant's earlier files. It gives the file's measures and failures.
     """
-    for graph, repair in candidates:
+    for graph, repair in variants:
         conversion = Conversion[Measures](repair)
         for name in names:
             say(f"Converting to {name}")

@@ -15,7 +15,7 @@ from sonoedge_export.compress.sensitivity import Sensitivity
 from sonoedge_export.console import say, track
 from sonoedge_export.formats.rewrites import with_rounded_weights
 from sonoedge_export.gate.check import FailedGateError, Gate, GateReport
-from sonoedge_export.gate.convert import Candidate, convert_and_compare
+from sonoedge_export.gate.convert import Variant, convert_and_compare
 
 TRIAL_IMAGES = 100
 AIM = 0.4  # of the drift's limit: nearer to it, too many outcomes change
@@ -26,8 +26,8 @@ SHRINKS = (0.85, 0.75, 0.6, 0.6, 0.6)
 def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples: Feeds | None) -> GateReport:
     """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
     (example,) = examples(gate.dataset.take([0]).feeds)
-    candidates = _candidates(trace(gate.ensemble, *example), samples, gate)
-    conversion = convert_and_compare(candidates, names, precision, gate.dataset.feeds, gate.check)
+    variants = _variants(trace(gate.ensemble, *example), samples, gate)
+    conversion = convert_and_compare(variants, names, precision, gate.dataset.feeds, gate.check)
     reference = gate.compare(gate.reference, conversion.measures[0].manifest)
     report = GateReport(precision, len(gate.reference), reference, conversion)
     if not conversion.failures:
@@ -38,16 +38,16 @@ def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples:
     )
 
 
-def _candidates(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterator[Candidate]:
+def _variants(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterator[Variant]:
     """Each is asked for only once the one before has failed. Those that drift even in PyTorch are passed over."""
     if samples is None:
-        yield Candidate(graph)
+        yield Variant(graph)
         return
     say(f"Quantizing on {len(samples[0])} images")
     quantization, limit = Quantization(graph, *samples), gate.recipe.gate.drift
-    candidate, exemptions = quantization.build(), NO_EXEMPTIONS
-    if (drift := _trial_drift(candidate, gate)) <= limit:
-        yield Candidate(candidate)
+    variant, exemptions = quantization.build(), NO_EXEMPTIONS
+    if (drift := _trial_drift(variant, gate)) <= limit:
+        yield Variant(variant)
     sensitivity = Sensitivity(quantization)
     last_resort = sensitivity.exempt(0)
     for least in SHRINKS:
@@ -57,11 +57,11 @@ def _candidates(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterat
         if exemptions == last_resort:
             break
         say(f"Repairing: {sensitivity.describe(exemptions)}")
-        candidate = quantization.build(exemptions)
-        if (drift := _trial_drift(candidate, gate)) <= limit:
-            yield Candidate(candidate, f"Repaired: {sensitivity.describe(exemptions)}")
+        variant = quantization.build(exemptions)
+        if (drift := _trial_drift(variant, gate)) <= limit:
+            yield Variant(variant, f"Repaired: {sensitivity.describe(exemptions)}")
     say(f"Repairing: {sensitivity.describe(last_resort)}")
-    yield Candidate(quantization.build(last_resort), f"Repaired: {sensitivity.describe(last_resort)}")
+    yield Variant(quantization.build(last_resort), f"Repaired: {sensitivity.describe(last_resort)}")
 
 
 @torch.no_grad()

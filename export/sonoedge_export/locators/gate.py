@@ -17,7 +17,7 @@ from sonoedge_export.console import say
 from sonoedge_export.console.tables import TextTable
 from sonoedge_export.errors import GateError
 from sonoedge_export.evaluation.located import iou
-from sonoedge_export.gate.convert import Candidate, SavedGraph, convert_and_compare
+from sonoedge_export.gate.convert import SavedGraph, Variant, convert_and_compare
 from sonoedge_export.locators.network import Segmenter
 from sonoedge_export.recipe import GateSection
 
@@ -44,7 +44,7 @@ class LocatorGate:
 
     def save(self, names: Sequence[str], precision: str, samples: Pixels | None) -> LocatorReport:
         """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
-        done = convert_and_compare(self._candidates(samples), names, precision, (self.scans,), self._compare)
+        done = convert_and_compare(self._variants(samples), names, precision, (self.scans,), self._compare)
         if done.failures:
             remedy = "Leave that format out" if precision == "fp32" else "Try --precision fp32"
             raise GateError(
@@ -64,18 +64,16 @@ class LocatorGate:
         failure = f"the {self.view} locator's boxes have a mean IoU of {agreement:.3f} with PyTorch's, under {least:g}"
         return agreement, [failure] if agreement < least else []
 
-    def _candidates(self, samples: Pixels | None) -> Iterator[Candidate]:
+    def _variants(self, samples: Pixels | None) -> Iterator[Variant]:
         graph = trace(self.network.requires_grad_(False), torch.from_numpy(self.scans[:1]).float())
         if samples is None:
-            yield Candidate(graph)
+            yield Variant(graph)
             return
         say(f"Quantizing the {self.view} locator on {len(samples)} images")
         quantization = Quantization(graph, samples)
-        yield Candidate(quantization.build())
+        yield Variant(quantization.build())
         say("Repairing: its weights stay INT8, and it computes in float.")
-        yield Candidate(
-            quantization.build(Exemptions(frozenset(quantization.rounded))), ", repaired to compute in float"
-        )
+        yield Variant(quantization.build(Exemptions(frozenset(quantization.rounded))), ", repaired to compute in float")
 
     def _check_use(self, masks: Flags) -> None:
         """A locator that has not learnt would have the model judge the wrong tissue, in silence."""

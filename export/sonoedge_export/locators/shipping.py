@@ -71,7 +71,7 @@ def save_locators(recipe: Recipe, roles: Roles, names: Sequence[str], precision:
             names, precision, samples
         )
         files = {name: FILES[name].replace("model", numbered("locator", index)) for name in names}
-        settings[view] = manifest.Locator(*wanted.size, files, wanted.threshold)
+        settings[view] = wanted.on_device(files)
     return Locators(settings, reports)
 
 

@@ -73,7 +73,7 @@ def export_bundle(
     gate, distillation = Gate(ensemble, calibration.both_ways(), recipe), None
     if compact:
         gate, distillation = _compact(gate, roles.learning, loader, work)
-    gate.ensemble.checks.extend(_wrong_input_checks(learnt, calibration, recipe.training.seed))
+    gate.ensemble.checks.extend(_wrong_input_checks(learnt, calibration, recipe))
     samples = tuple(feed[:RANGE_IMAGES] for feed in learnt.feeds) if learnt else None
     known = known_inputs(gate.manifest)
     gate.ensemble.fit_heatmaps(*(samples or known))
@@ -106,10 +106,12 @@ def _check_scales(recipe: Recipe) -> None:
         )
 
 
-def _wrong_input_checks(learnt: Dataset | None, calibration: Dataset, seed: int) -> Iterator[nn.Module]:
+def _wrong_input_checks(learnt: Dataset | None, calibration: Dataset, recipe: Recipe) -> Iterator[nn.Module]:
     say("Fitting the wrong-input check")
-    for view, held_out in enumerate(calibration.take(np.concatenate(calibration.exams)).images):
-        yield fit_check(learnt.images[view] if learnt else held_out[:0], held_out, seed)
+    by_view = zip(recipe.views.values(), calibration.take(np.concatenate(calibration.exams)).images, strict=True)
+    for index, (view, held_out) in enumerate(by_view):
+        learning = learnt.images[index] if learnt else held_out[:0]
+        yield fit_check(learning, held_out, recipe.training.seed, boxed=view.region == "box")
 
 
 def _compact(

@@ -132,7 +132,10 @@ def test_which_views_get_a_locator(clinic, settings, masks, trained):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [("locator.threshold = 1", "less than 1"), ("locator.size = [100, 96]", "multiple of 32")],
+    [
+        ("locator.threshold = 1", "cyst.locator: threshold is 1.0; it must be above 0 and below 1"),
+        ("locator.size = [100, 96]", "multiple of 32"),
+    ],
 )
 def test_a_locator_that_cannot_be_built_is_refused(clinic, settings, message):
     with pytest.raises(RecipeError, match=message):
@@ -196,8 +199,8 @@ def test_int8_draws_the_same_boxes_and_a_file_that_does_not_is_repaired_or_refus
 
     monkeypatch.setattr(formats, "convert", lambda name, graph, precision: MagicMock(graph=graph))
     monkeypatch.setattr(formats, "start", simulated)
-    candidates = list(checker._candidates(samples))
-    monkeypatch.setattr(checker, "_candidates", lambda _: candidates)
+    variants = list(checker._variants(samples))
+    monkeypatch.setattr(checker, "_variants", lambda _: variants)
     spoilt[:] = [False]
     assert "repaired" not in checker.save(["onnx"], "int8", samples).table.title
     spoilt[:] = [False, False, True, False]
