@@ -30,11 +30,17 @@ def feed(live, frames):
     return result
 
 
-def held(model, scripted):
-    """A model that stops inside its first run until it is let go."""
-    slow, entered, release = scripted(), threading.Event(), threading.Event()
-    slow.score = lambda *given: (entered.set(), release.wait(10), model.score(*given))[-1]
-    return slow, entered, release
+def with_hook(model, hook):
+    """A model that calls `hook` each time that it checks a frame."""
+    ((view, extractor),), hooked = model.extractors.items(), copy.copy(model)
+    hooked.extractors = {view: replace(extractor, check_organ=lambda crop: (hook(), extractor.check_organ(crop))[1])}
+    return hooked
+
+
+def held(model):
+    """A model that stops inside its first frame until it is let go."""
+    entered, release = threading.Event(), threading.Event()
+    return with_hook(model, lambda: (entered.set(), release.wait(10))), entered, release
 
 
 def test_a_stream_gives_what_its_clip_gives(model, sweep):
@@ -48,8 +54,8 @@ def test_a_stream_gives_what_its_clip_gives(model, sweep):
     assert (delivered[-1].label, delivered[-1].reasons) == (result.label, result.reasons)
 
 
-def test_stale_frames_are_dropped_and_the_caller_never_waits(model, scripted, sweep):
-    slow, entered, release = held(model, scripted)
+def test_stale_frames_are_dropped_and_the_caller_never_waits(model, sweep):
+    slow, entered, release = held(model)
     with sonoedge.Live(slow, "full") as live:
         live.push(sweep[0])
         assert entered.wait(10)
@@ -61,8 +67,8 @@ def test_stale_frames_are_dropped_and_the_caller_never_waits(model, scripted, sw
     assert live.result().images[0].frame == 6
 
 
-def test_a_frame_in_flight_never_reaches_the_next_patient(model, scripted, sweep):
-    (slow, entered, release), delivered = held(model, scripted), []
+def test_a_frame_in_flight_never_reaches_the_next_patient(model, sweep):
+    (slow, entered, release), delivered = held(model), []
     with sonoedge.Live(slow, "full", delivered.append) as live:
         live.push(sweep[0])
         assert entered.wait(10)
@@ -91,19 +97,15 @@ def test_a_frame_that_is_being_copied_never_reaches_the_next_patient(model, regi
         assert feed(live, [region]) is None
 
 
-def test_waiting_ends_though_the_probe_outruns_the_model(model, scripted, sweep):
-    slow, frames = scripted(), [np.roll(sweep[6], step, 1) for step in range(30)]
+def test_waiting_ends_though_the_probe_outruns_the_model(model, sweep):
+    frames = [np.roll(sweep[6], step, 1) for step in range(30)]
 
-    def score(*given):
+    def push_another():
         if frames:
             live.push(frames.pop())
         time.sleep(0.02)
-        return model.score(*given)
 
-    slow.score = score
-    slow.manifest = replace(
-        slow.manifest, views={"gallbladder": replace(model.manifest.views["gallbladder"], frames=1)}
-    )
+    slow = with_hook(model, push_another)
     with sonoedge.Live(slow, "full") as live:
         assert feed(live, sweep[:1])
         assert frames

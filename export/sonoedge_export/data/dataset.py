@@ -9,10 +9,10 @@ import numpy as np
 
 from sonoedge.arrays import Feeds, Flags, Ints, Pixels
 from sonoedge.cases.rows import row_context
-from sonoedge.extract import combine
 from sonoedge.inputs.dicom_identity import OnePatient
 from sonoedge.regions.cropper import Crop
 from sonoedge.result import ADVICE
+from sonoedge.scoring import combine
 from sonoedge_export.console import say, track
 from sonoedge_export.data.cases import Case
 from sonoedge_export.data.loader import CaseLoader, Recut

@@ -7,13 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from sonoedge.arrays import Flags, Floats, Ints
-from sonoedge.backends import Runner, run_each
+from sonoedge.backends import Runner
 from sonoedge.decision import Evidence
 from sonoedge.manifest import Manifest
-from sonoedge.manifest.tensors import LOGITS
-from sonoedge.moves import moved_logits
-from sonoedge.regions import quality
 from sonoedge.result import ADVICE
+from sonoedge.scoring import run_graph
 from sonoedge_export.console import track
 from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.errors import NothingUsableError
@@ -53,10 +51,11 @@ class Scores:
 
 
 def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = "Predicting") -> Scores:
-    logits, refusals = [], []
-    for outputs in track(run_each(run, dataset.feeds), description, len(dataset.cases)):
-        reasons = [code for view in range(len(manifest.views)) for code in quality.output_codes(outputs, view)]
-        logits.append(outputs[LOGITS][0] * (np.nan if reasons else 1))
-        refusals += reasons[:1]
-    moved = [moved_logits(run, manifest.views.values(), row) for row in zip(*dataset.feeds, strict=True)]
+    logits, moved, refusals = [], [], []
+    for tensors in track(zip(*dataset.feeds, strict=True), description, len(dataset.cases)):
+        row = run_graph(run, manifest, tensors)
+        codes = [code for view in row.codes for code in view]
+        logits.append(row.logits * (np.nan if codes else 1))
+        moved.append(row.moved)
+        refusals += codes[:1]
     return Scores(dataset, np.array(logits), moved, refusals)

@@ -10,18 +10,18 @@ from PIL import Image
 from sonoedge.arrays import Pixels
 from sonoedge.clinical import encode
 from sonoedge.decision import Evidence, decide
-from sonoedge.extract import combine
 from sonoedge.manifest import Manifest
-from sonoedge.moves import MOVES, move
 from sonoedge.regions.cropper import Cropper
 from sonoedge.regions.organ import detect
+from sonoedge.scoring import combine
+from sonoedge.scoring.moves import MOVES, move
 
 INDEX = "vectors.json"
 # Each image's shape and box: one that shrinks, one that sticks out, and a small grey one that is enlarged.
 # The sides are multiples of 16, so that no usual margin ends on half a pixel.
 SOURCES = [((540, 720, 3), (61, 43, 592, 416)), ((350, 260, 3), (-12, 30, 188, 400)), ((60, 70, 1), (9, 4, 32, 48))]
 EXAMS_TRIED, EXAMS_OF_A_KIND = 1500, 1
-SIGHTINGS, SCAN_SIZE, GRID = 6, (640, 427), (12, 16)
+DETECTIONS, SCAN_SIZE, GRID = 6, (640, 427), (12, 16)
 
 Vector = dict[str, Any]
 
@@ -33,7 +33,7 @@ def make_vectors(manifest: Manifest) -> dict[str, bytes]:
     vectors = {
         "order": {"views": list(manifest.views), "clinical": list(manifest.clinical)},
         "resize": list(_resizes(manifest, images, files)),
-        "locator": list(_sightings(manifest, random)),
+        "locator": list(_detections(manifest, random)),
         "clinical": list(_clinical(manifest, random)),
         "runs": [{"counts": counts, "runs": combine(counts)} for counts in _counts(len(manifest.views))],
         "decision": list(_decisions(manifest, random)),
@@ -52,18 +52,19 @@ def _resizes(manifest: Manifest, images: list[Pixels], files: dict[str, bytes]) 
     for number, (image, (shape, box)) in enumerate(zip(images, SOURCES, strict=True)):
         files[source := f"vectors/image{number}.bin"] = image.tobytes()
         for place, (name, view) in enumerate(manifest.views.items()):
-            region = Cropper(view).marked_export(Image.fromarray(image.squeeze()), box, source).finish()
-            files[tensor := f"vectors/image{number}-view{place}.bin"] = region.tensor.tobytes()
+            cropper, picture = Cropper(view), Image.fromarray(image.squeeze())
+            crop = cropper.from_export(picture, *cropper.box_on_export(box, picture.size, source))
+            files[tensor := f"vectors/image{number}-view{place}.bin"] = crop.tensor.tobytes()
             moved = f"vectors/image{number}-view{place}-moved.bin"
-            files[moved] = b"".join(move(region.tensor, *corners).tobytes() for corners in MOVES)
+            files[moved] = b"".join(move(crop.tensor, *corners).tobytes() for corners in MOVES)
             given = {"view": name, "image": source, "shape": shape, "box": box}
-            yield given | {"cropped": region.box, "tensor": tensor, "moved": moved}
+            yield given | {"cropped": crop.box, "tensor": tensor, "moved": moved}
 
 
-def _sightings(manifest: Manifest, random: np.random.Generator) -> Iterator[Vector]:
+def _detections(manifest: Manifest, random: np.random.Generator) -> Iterator[Vector]:
     rows, columns = np.indices(GRID)
     for name, locator in ((name, view.locator) for name, view in manifest.views.items() if view.locator):
-        for peak in np.linspace(-9, 6, SIGHTINGS):
+        for peak in np.linspace(-9, 6, DETECTIONS):
             spots = [-np.hypot(rows - row, columns - column) for row, column in random.uniform(0, GRID, (2, 2))]
             logits = (peak + 2 * np.maximum(spots[0], spots[1] - 0.3)).round(3)
             found = detect(logits, locator.threshold, SCAN_SIZE)

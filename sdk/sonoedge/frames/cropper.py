@@ -1,69 +1,112 @@
-"""A draft of one view's region for each frame of a clip or a live stream, in turn."""
+"""One view's region in each frame of a clip or a live stream, in turn."""
 
-from dataclasses import replace
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from PIL import Image
 
 from sonoedge.errors import InputError
 from sonoedge.frames.tracker import ScreenTracker
 from sonoedge.inputs.still import DecodedImage
-from sonoedge.preprocess import Box, Roi, is_full, locate
-from sonoedge.regions.cropper import Candidate, Cropper
+from sonoedge.manifest import View
+from sonoedge.preprocess import BILINEAR, Box, Roi, crop, is_full, locate
+from sonoedge.regions.auto_box import box_on, choose_region
+from sonoedge.regions.cropper import Crop, Cropper, PhotoRegion
 from sonoedge.screen.geometry import Bounds, Size
+from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.scan import Scan, could_be_photo
 
-TRUSTED_FRAMES = 10  # after one that is no whole screen. Looking at each would triple the time
-PATIENCE = 5  # frames, in which the phone has hardly moved since the box was drawn
+KEPT_SIDE = 256  # a frame's crop is shrunk to this, since many are kept
+TRUSTED_FRAMES = 10  # are not checked for a whole screen after one that passes. Checking each would triple the time
+PATIENCE = 5  # frames in which to find the screen under the box. After that, the phone may have moved
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A frame that can be ranked. Its slow steps wait in `finish`, since most frames are never chosen."""
+
+    preview: Image.Image  # roughly what the crop will show
+    codes: list[str]  # the reason codes so far
+    finish: Callable[[], Crop]
+    organ_share: float = 0.0  # of the scan, if an organ was located
+
+    @staticmethod
+    def of(finished: Crop) -> "Candidate":
+        return Candidate(finished.image, finished.codes, lambda: finished)
 
 
 class FrameCropper:
     """`roi` is on the first frame. In a hand-held video it then stays on the same part of the screen."""
 
-    def __init__(
-        self, cutter: Cropper, roi: Roi | None, name: str, source: str | None, follower: ScreenTracker
-    ) -> None:
-        self._cutter, self._roi, self._name, self._source, self._follower = cutter, roi, name, source, follower
+    def __init__(self, cropper: Cropper, roi: Roi | None, name: str, source: str | None) -> None:
+        self._cropper, self._roi, self._name, self._source = cropper, roi, name, source
+        self._tracker = ScreenTracker(source, cropper.backend, cropper.threads)
         self._size: Size | None = None
-        self._bounds: Bounds | None = None
-        self._misses = self._trusted = 0
+        self._bounds: Bounds | None = None  # of the box, on the screen's plane
+        self._tries = self._trusted = 0
 
     @property
     def is_slow(self) -> bool:
         """Whether each frame has to be tracked or searched for the organ."""
-        return self._follower.has_plane or (self._roi is None and self._cutter.locator is not None)
+        return self._tracker.has_plane or (self._roi is None and self._cropper.locator is not None)
 
-    def draft(self, frame: Image.Image) -> Candidate:
-        cutter, roi = self._cutter, self._roi
+    def candidate(self, frame: Image.Image) -> Candidate:
+        roi = self._roi
         if roi is None:
-            return cutter.by_rule(self._follower.see(frame)[0])
+            return self._by_rule(self._tracker.see(frame)[0])
         if is_full(roi):
-            draft = self._export(frame, roi)
-            return Candidate.of(replace(draft.finish(), source="photo")) if self._source == "photo" else draft
+            whole = self._by_box_on_export(frame, roi)
+            return Candidate.of(replace(whole, source="photo") if self._source == "photo" else whole)
         self._check_size(frame.size)
         if self._source == "photo" or (self._source is None and could_be_photo(DecodedImage.of(frame))):
-            scan, placed = self._follower.see(frame)
+            scan, tracked = self._tracker.see(frame)
             if scan.source == "photo":
-                return self._on_screen(scan, placed, locate(roi, frame.size, self._name))
+                return self._by_box_on_photo(scan, tracked, locate(roi, frame.size, self._name))
             if scan.bounds:
                 self._source = "export"
-        return self._export(frame, roi)
+        return Candidate.of(self._by_box_on_export(frame, roi))
 
-    def _export(self, frame: Image.Image, roi: Roi) -> Candidate:
+    def _by_rule(self, scan: Scan) -> Candidate:
+        region = choose_region(scan, self._cropper.view, self._cropper.locator)
+        if region is None:
+            return Candidate.of(self._cropper.not_found(scan))
+        if scan.plane:
+            candidate = self._from_photo(scan.plane, region.bounds)
+        else:
+            candidate = Candidate.of(self._from_export(scan.picture.full(), box_on(scan, region.bounds)))
+        return replace(candidate, organ_share=region.organ_share)
+
+    def _by_box_on_export(self, frame: Image.Image, roi: Roi) -> Crop:
         if not self._trusted:
-            if refusal := self._cutter.refusal(frame, roi, self._name):
-                return refusal
+            if refused := self._cropper.refuse_whole_screen(frame, roi, self._name):
+                return refused
             self._trusted = TRUSTED_FRAMES
-        draft = self._cutter.marked_export(frame, roi, self._name)
-        self._trusted = 0 if draft.codes else self._trusted - 1  # a blank frame vouches for nothing
-        return draft
+        cropped = self._from_export(frame, *self._cropper.box_on_export(roi, frame.size, self._name))
+        self._trusted = 0 if cropped.codes else self._trusted - 1  # a blank frame says nothing about the next
+        return cropped
 
-    def _on_screen(self, scan: Scan, placed: bool, box: Box) -> Candidate:
-        if self._bounds is None and self._misses < PATIENCE:
-            self._misses += 1
-            self._bounds = scan.plane.bounds_of(box) if scan.plane and self._follower.has_plane else None
-        if scan.plane and self._bounds and not (placed and scan.plane.holds(self._bounds)):
-            return self._cutter.nothing(scan, box, "unsteady")
-        return self._cutter.marked_photo(scan, self._bounds, box)
+    def _by_box_on_photo(self, scan: Scan, tracked: bool, box: Box) -> Candidate:
+        if self._bounds is None and self._tries < PATIENCE:
+            self._tries += 1
+            self._bounds = scan.plane.bounds_of(box) if scan.plane and self._tracker.has_plane else None
+        if scan.plane and self._bounds and not (tracked and scan.plane.holds(self._bounds)):
+            return Candidate.of(self._cropper.unusable(scan, box, "unsteady"))
+        bounds = self._cropper.bounds_on_photo(scan.plane, self._bounds)
+        if not (scan.plane and bounds):
+            return Candidate.of(self._cropper.unusable(scan, box, "no_scan"))
+        return self._from_photo(scan.plane, bounds)
+
+    def _from_export(self, frame: Image.Image, box: Box, drawn_box: Box | None = None) -> Crop:
+        view, cropped = self._cropper.view, crop(frame, box)
+        cropped = cropped.convert("L") if view.channels == 1 else cropped
+        return _shrunk(self._cropper.from_pixels(cropped, box, drawn_box), view)
+
+    def _from_photo(self, plane: ScreenPlane, bounds: Bounds) -> Candidate:
+        view, side = self._cropper.view, math.sqrt(math.prod(plane.size_of(bounds)))
+        region = PhotoRegion.of(plane, bounds, view, math.ceil(side / max(self._cropper.least_side, KEPT_SIDE)))
+        return Candidate(region.patch.pixels, region.codes, lambda: _shrunk(region.rectified(), view))
 
     def _check_size(self, size: Size) -> None:
         self._size = self._size or size
@@ -72,3 +115,9 @@ class FrameCropper:
                 f"The frames of {self._name} change from {self._size[0]}x{self._size[1]} to {size[0]}x{size[1]}, so "
                 "the box no longer fits. Give each part its own box."
             )
+
+
+def _shrunk(finished: Crop, view: View) -> Crop:
+    side = max(KEPT_SIDE, view.width, view.height)
+    finished.image.thumbnail((side, side), cast(Any, BILINEAR))
+    return finished

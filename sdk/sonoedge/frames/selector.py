@@ -6,18 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
+from sonoedge.frames.cropper import Candidate
 from sonoedge.regions import quality
-from sonoedge.regions.cropper import Candidate, Crop
+from sonoedge.regions.cropper import Crop
 
 MAX_KEPT = 256
-LUCKY = 0.05  # of the frames of another organ may pass the model's check by chance
+LUCKY = 0.05  # this share of another organ's frames may pass the wrong-input check by chance
 RUNNERS_UP = 4
-# Among many frames, some of another organ pass the wrong-input check, but only just. The right one's mean is far lower.
+# Frames of another organ that do pass the check only just pass it. The right organ's mean score is far lower.
 MAX_MEAN_WRONG_INPUT_SCORE = -0.22
-NOTABLE = 0.1  # of the frames must share a fault, for it to be given as a reason
+NOTABLE = 0.1  # a reason is reported only if this share of the frames have it
 
 
-class Judged(Protocol):
+class CheckedFrame(Protocol):
     @property
     def codes(self) -> Sequence[str]: ...
 
@@ -25,87 +26,88 @@ class Judged(Protocol):
     def wrong_input_score(self) -> float | None: ...
 
 
-Verdict = TypeVar("Verdict", bound=Judged)
+Checked = TypeVar("Checked", bound=CheckedFrame)
 
 
 @dataclass
-class _Entry(Generic[Verdict]):
+class _Frame(Generic[Checked]):
     rank: tuple[float, float]  # the lowest is the best
-    frame: int
-    state: Candidate | Verdict
-    region: Crop | None = None  # once it is judged
+    number: int
+    state: Candidate | Checked
+    crop: Crop | None = None  # once it is checked
 
 
-class FrameSelector(Generic[Verdict]):
+class FrameSelector(Generic[Checked]):
     """Frames rank by their organ's area, then by clarity. One that proves unusable gives its place to the next.
 
-    `judge` sees a frame once at most, and only if it comes to be among the best `share`.
+    `check` runs the graph. It sees a frame once at most, and only if the frame gets among the best `share`.
     """
 
-    def __init__(self, share: float, judge: Callable[[Crop], Verdict]) -> None:
-        self._share, self._judge = share, judge
-        self._count = self._added = 0
-        self._entries: list[_Entry[Verdict]] = []
-        self._refusals: Counter[tuple[str, ...]] = Counter()
-        self._examples: dict[tuple[str, ...], _Entry[Verdict]] = {}
-        self._doubted: Verdict | None = None
+    def __init__(self, share: float, check: Callable[[Crop], Checked]) -> None:
+        self._share, self._check = share, check
+        self._seen = self._added = 0
+        self._ranked: list[_Frame[Checked]] = []
+        self._refusals: Counter[tuple[str, ...]] = Counter()  # by reason codes
+        self._examples: dict[tuple[str, ...], _Frame[Checked]] = {}  # the first frame with each
+        self._wrong_organ: Checked | None = None
 
-    def add(self, draft: Candidate, frame: int) -> bool:
+    def add(self, candidate: Candidate, number: int) -> bool:
         """Returns whether the frame is among the best so far, or nearly."""
-        self._count += 1
+        self._seen += 1
         self._added += 1
-        if draft.codes:
-            self._refuse(_Entry((0, 0), frame, draft))
+        if candidate.codes:
+            self._refuse(_Frame((0, 0), number, candidate))
             return False
-        entry: _Entry[Verdict] = _Entry((-draft.organ, -quality.clarity(draft.glimpse)), frame, draft)
-        place = bisect(self._entries, entry.rank, key=lambda each: each.rank)
-        self._entries.insert(place, entry)
-        if len(self._entries) > MAX_KEPT:
-            self._settle()  # first, so that no frame is dropped for the sake of unusable ones
-            del self._entries[MAX_KEPT:]
+        rank = -candidate.organ_share, -quality.clarity(candidate.preview)
+        place = bisect(self._ranked, rank, key=lambda frame: frame.rank)
+        self._ranked.insert(place, _Frame(rank, number, candidate))
+        if len(self._ranked) > MAX_KEPT:
+            self._best_usable()  # first, so that unusable frames do not push out usable ones
+            del self._ranked[MAX_KEPT:]
         return place < min(self._wanted + RUNNERS_UP, MAX_KEPT)
 
-    def pass_over(self) -> None:
+    def skip(self) -> None:
         """Count a frame that is not worth ranking."""
-        self._count += 1
+        self._seen += 1
 
-    def best(self) -> list[Verdict]:
-        """In the order of the clip. If no frame is usable, one for each common reason."""
-        chosen = self._settle()
+    def best(self) -> list[Checked]:
+        """In the order of the clip. If no frame is usable, one unusable frame for each common reason."""
+        chosen = self._best_usable()
         wrong = sum(self._refusals[code,] for code in quality.WRONG_INPUTS)
         if not chosen or (len(chosen) < LUCKY * wrong and len(chosen) < self._wanted):
             least = min(NOTABLE * self._added, max(self._refusals.values(), default=0))
             chosen = [self._examples[codes] for codes, count in self._refusals.items() if count >= least]
         elif self._only_just_pass(chosen):
-            assert chosen[0].region is not None
-            self._doubted = self._doubted or self._judge(replace(chosen[0].region, codes=["wrong_input"]))
-            return [self._doubted]
-        return [self._verdict(entry) for entry in sorted(chosen, key=lambda entry: entry.frame)]
+            assert chosen[0].crop is not None
+            self._wrong_organ = self._wrong_organ or self._check(replace(chosen[0].crop, codes=["wrong_input"]))
+            return [self._wrong_organ]
+        return [self._checked(frame) for frame in sorted(chosen, key=lambda frame: frame.number)]
 
-    def _only_just_pass(self, chosen: list[_Entry[Verdict]]) -> bool:
-        scores = [score for entry in chosen if (score := self._verdict(entry).wrong_input_score) is not None]
+    def _only_just_pass(self, chosen: list[_Frame[Checked]]) -> bool:
+        scores = [score for frame in chosen if (score := self._checked(frame).wrong_input_score) is not None]
         return sum(scores) > MAX_MEAN_WRONG_INPUT_SCORE * len(scores)
 
     @property
     def _wanted(self) -> int:
-        return min(max(round(self._share * self._count), 1), MAX_KEPT)
+        return min(max(round(self._share * self._seen), 1), MAX_KEPT)
 
-    def _settle(self) -> list[_Entry[Verdict]]:
-        sound = 0
-        while sound < min(self._wanted, len(self._entries)):
-            if self._verdict(self._entries[sound]).codes:
-                self._refuse(self._entries.pop(sound))
+    def _best_usable(self) -> list[_Frame[Checked]]:
+        """Check frames from the top, and drop the unusable ones, until enough have passed."""
+        passed = 0
+        while passed < min(self._wanted, len(self._ranked)):
+            if self._checked(self._ranked[passed]).codes:
+                self._refuse(self._ranked.pop(passed))
             else:
-                sound += 1
-        return self._entries[:sound]
+                passed += 1
+        return self._ranked[:passed]
 
-    def _verdict(self, entry: _Entry[Verdict]) -> Verdict:
-        if isinstance(entry.state, Candidate):
-            entry.region = replace(entry.state.finish(), frame=entry.frame)
-            entry.state = self._judge(entry.region)
-        return entry.state
+    def _checked(self, frame: _Frame[Checked]) -> Checked:
+        if isinstance(frame.state, Candidate):
+            frame.crop = replace(frame.state.finish(), frame=frame.number)
+            frame.state = self._check(frame.crop)
+        return frame.state
 
-    def _refuse(self, entry: _Entry[Verdict]) -> None:
-        codes = tuple(entry.state.codes)
+    def _refuse(self, frame: _Frame[Checked]) -> None:
+        codes = tuple(frame.state.codes)
         self._refusals[codes] += 1
-        self._examples.setdefault(codes, entry)
+        self._examples.setdefault(codes, frame)

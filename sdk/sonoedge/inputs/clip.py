@@ -9,6 +9,7 @@ from typing import BinaryIO, TypeGuard
 from PIL import Image
 
 from sonoedge.errors import InputError
+from sonoedge.inputs.dicom_identity import OnePatient
 from sonoedge.inputs.formats import VIDEOS, File, format_of, opened
 from sonoedge.inputs.limits import check_clip
 from sonoedge.inputs.opening import open_image
@@ -18,7 +19,12 @@ from sonoedge.inputs.still import Still, name_of, read_still
 
 @dataclass(frozen=True)
 class Clip:
-    """Upright frames from your own decoder, each in any form that a still takes. They are read once, in order."""
+    """Upright frames from your own decoder, each in any form that a still takes. They are read once, in order.
+
+    >>> result = model.predict(sonoedge.Clip([sonoedge.SAMPLE] * 3), roi=(686, 480, 476, 354))
+    >>> [image.frame for image in result.images]  # the best fifth of the frames, and at least one
+    [0]
+    """
 
     frames: Iterable[Still]
     name: str = "the clip"
@@ -44,10 +50,17 @@ def is_clip(source: object, name: str = "the image") -> TypeGuard[Clip | File]:
         return _is_animated(file, name) if kind == "gif" else kind in VIDEOS
 
 
-def frames(source: Clip | File, name: str) -> Iterator[Image.Image]:
-    """8-bit grey or RGB, decoded one at a time. Errors call the clip `name`."""
+def frames(source: Clip | File, name: str, patient: OnePatient | None = None) -> Iterator[Image.Image]:
+    """A clip's frames as 8-bit grey or RGB, decoded one at a time. Errors call the clip `name`.
+
+    DICOM files among a `Clip`'s frames must be of one patient, who is `patient` if that is given.
+
+    >>> from sonoedge.inputs.clip import frames
+    >>> [frame.mode for frame in frames(sonoedge.Clip([sonoedge.SAMPLE] * 2), "the sweep")]
+    ['RGB', 'RGB']
+    """
     count = 0
-    for count, frame in enumerate(_decoded(source, name), 1):
+    for count, frame in enumerate(_decoded(source, name, patient or OnePatient()), 1):
         check_clip(name, frames=count, pixels=frame.width * frame.height)
         yield frame
     if not count:
@@ -55,9 +68,11 @@ def frames(source: Clip | File, name: str) -> Iterator[Image.Image]:
         raise InputError(f"{name} has no frames, and a clip needs at least one. {again}.")
 
 
-def _decoded(source: Clip | File, name: str) -> Iterator[Image.Image]:
+def _decoded(source: Clip | File, name: str, patient: OnePatient) -> Iterator[Image.Image]:
     if isinstance(source, Clip):
-        yield from (read_still(frame, f"frame {index} of {name}") for index, frame in enumerate(source.frames))
+        for number, frame in enumerate(source.frames):
+            label = f"frame {number} of {name}"
+            yield read_still(patient.admit(name_of(frame, label), frame), label)
         return
     with opened(source, name) as file:
         kind = format_of(file)
@@ -74,6 +89,6 @@ def _decoded(source: Clip | File, name: str) -> Iterator[Image.Image]:
 
 
 def _is_animated(file: BinaryIO, name: str) -> bool:
-    with suppress(Exception), quietly():  # as a still, it is explained
+    with suppress(Exception), quietly():  # the still decoder will say what is wrong
         return bool(getattr(open_image(file, name), "is_animated", False))
     return False

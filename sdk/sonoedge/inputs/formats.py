@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar, cast
 
 from sonoedge.errors import Error, InputError
 
 File = str | os.PathLike[str] | bytes
+Given = TypeVar("Given")
 
 FROM_SCANNER = "from_scanner"  # in an image's `info`, when its file says that it is no photo
 HEAD = 400
@@ -40,8 +42,35 @@ def format_of(file: BinaryIO) -> str | None:
     return next((name for name, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None)
 
 
+@dataclass(frozen=True)
+class OpenPath(os.PathLike[str]):
+    """A path whose file is open already, so that every reader sees the same file."""
+
+    path: str
+    file: BinaryIO
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+@contextmanager
+def kept_open(source: Given, name: str) -> Iterator[Given | OpenPath]:
+    """Open a path once, for all the readers in the block. Any other input passes through."""
+    if isinstance(source, str | os.PathLike):
+        path = os.fspath(cast(str, source))
+        with opened(path, name) as file:
+            yield OpenPath(path, file)
+    else:
+        yield source
+
+
 @contextmanager
 def opened(source: File, name: str) -> Iterator[BinaryIO]:
+    """The file, at its start."""
+    if isinstance(source, OpenPath):
+        source.file.seek(0)
+        yield source.file
+        return
     try:
         file: BinaryIO = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
     except (OSError, ValueError) as error:

@@ -11,10 +11,10 @@ from PIL import Image
 
 from sonoedge.clinical import Values
 from sonoedge.errors import Error, InputError
-from sonoedge.extract import Rois, Stills
+from sonoedge.extract import Images, Rois
 from sonoedge.inputs.raw import from_buffer
 from sonoedge.inputs.still import Still
-from sonoedge.live.running_result import STALE_AFTER, RunningExam, Status
+from sonoedge.live.running_result import STALE_AFTER, RunningResult, Status
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
 from sonoedge.result import Result
@@ -40,9 +40,9 @@ class Live:
         roi: Roi | None = None,
         on_result: Callable[[Result], object] | None = None,
         on_status: Callable[[Status], object] | None = None,
-        **exam: Any,
+        **settings: Any,
     ) -> None:
-        """The worker thread calls `on_result` and `on_status` on a change. `exam` is as for `new_patient`."""
+        """The worker thread calls `on_result` and `on_status` on a change. `settings` are those of `new_patient`."""
         self._model, self._on_result, self._on_status = model, on_result, on_status
         self._changed = threading.Condition()
         self._delivering = threading.RLock()
@@ -51,7 +51,7 @@ class Live:
         self._busy = self._closed = False
         self._finished = 0
         self._crash: Exception | None = None
-        self.new_patient(roi, **exam)
+        self.new_patient(roi, **settings)
         self._worker = threading.Thread(target=self._work, name="sonoedge-live", daemon=True)
         self._worker.start()
 
@@ -60,30 +60,30 @@ class Live:
         roi: Roi | None = None,
         clinical: Values | None = None,
         view: str | None = None,
-        others: Mapping[str, Stills] | None = None,
+        others: Mapping[str, Images] | None = None,
         other_rois: Mapping[str, Rois | None] | None = None,
         source: str | None = "export",
     ) -> None:
         """Forget every frame and setting. Nothing of the last patient is delivered once this returns."""
         with self._delivering, self._changed:  # first, so that a refused argument cannot leave their result standing
-            self._exam: RunningExam | None = None
+            self._running: RunningResult | None = None
             self._result: Result | None = None
             self._error: InputError | None = None
             self._waiting, self._counts, self._status = None, Counts(), Status()
-        exam = RunningExam(self._model, roi, clinical, view, others or {}, other_rois or {}, source, self._latest)
+        running = RunningResult(self._model, roi, clinical, view, others or {}, other_rois or {}, source, self._latest)
         with self._changed:
-            self._exam = exam
+            self._running = running
 
     def push(self, frame: Still | bytearray | memoryview) -> None:
         """An encoded frame, an array or a PIL image. It is copied, and takes the place of any that still waits."""
-        exam = self._exam
+        running = self._running
         if isinstance(frame, np.ndarray | Image.Image):
             frame = frame.copy()
-        self._offer(exam, bytes(frame) if isinstance(frame, bytearray | memoryview) else frame)
+        self._offer(running, bytes(frame) if isinstance(frame, bytearray | memoryview) else frame)
 
     def push_raw(self, buffer: Any, width: int, height: int, pixel_format: str, stride: int | None = None) -> None:
         """`pixel_format` lists the bytes as they lie in memory, and `stride` is the bytes from row to row."""
-        self._offer(self._exam, from_buffer(buffer, width, height, pixel_format, stride))
+        self._offer(self._running, from_buffer(buffer, width, height, pixel_format, stride))
 
     @property
     def counts(self) -> Counts:
@@ -127,11 +127,11 @@ class Live:
         if self._crash:
             raise Error(f"Live judging stopped ({self._crash!r}). Mend that, and make a new Live.") from self._crash
 
-    def _offer(self, exam: RunningExam | None, frame: Still) -> None:
-        """`exam` is the one under way when the frame came. Another may have begun while it was copied."""
+    def _offer(self, running: RunningResult | None, frame: Still) -> None:
+        """`running` is the patient's at the time when the frame came. The next may have begun while it was copied."""
         with self._changed:
             self._latest = frame
-            if exam and exam is self._exam and not (self._closed or self._crash):
+            if running and running is self._running and not (self._closed or self._crash):
                 self._count(dropped=self._waiting is not None)
                 self._waiting = frame, self._counts.pushed, time.monotonic()
                 self._count(pushed=1)
@@ -144,14 +144,14 @@ class Live:
         while not self._crash:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed, self._time_until_stale())
-                exam, waiting, self._waiting = self._exam, self._waiting, None
+                running, waiting, self._waiting = self._running, self._waiting, None
                 if waiting is None and self._closed:
                     self._status = Status(stale=self._status.stale)
                     return
                 self._busy = True
             try:
-                if exam:
-                    self._take(exam, waiting)
+                if running:
+                    self._take(running, waiting)
             except Exception as error:  # it would be lost with this thread
                 self._crash = error
             with self._changed:
@@ -161,31 +161,31 @@ class Live:
 
     def _time_until_stale(self) -> float | None:
         """None if there is nothing left to go stale, so that an idle stream uses no CPU."""
-        last = self._exam.last_usable if self._exam else None
+        last = self._running.last_usable if self._running else None
         return None if last is None or self._status.stale else last + STALE_AFTER - time.monotonic()
 
-    def _take(self, exam: RunningExam, waiting: tuple[Still, int, float] | None) -> None:
+    def _take(self, running: RunningResult, waiting: tuple[Still, int, float] | None) -> None:
         """With no frame waiting, only time has passed."""
         fate, failure = None, self._error
         if waiting:
             try:
-                fate, failure = "ranked" if exam.add(*waiting) else "repeated", None
+                fate, failure = "ranked" if running.add(*waiting) else "repeated", None
             except InputError as error:
                 fate, failure = "failed", error
         now = waiting[2] if waiting else time.monotonic()
-        stale = exam.last_usable is not None and now >= exam.last_usable + STALE_AFTER
-        status = Status(False, exam.status.reasons, True) if stale else exam.status
-        result = replace(exam.result, stale=True) if stale and exam.result else exam.result
+        stale = running.last_usable is not None and now >= running.last_usable + STALE_AFTER
+        status = Status(False, running.status.reasons, True) if stale else running.status
+        result = replace(running.result, stale=True) if stale and running.result else running.result
         with self._delivering:
             with self._changed:
-                if exam is not self._exam:
+                if running is not self._running:
                     return
                 self._count(**({fate: 1} if fate else {}))
                 news, moved = _gist(result) != _gist(self._result), status != self._status
                 self._result, self._status, self._error = result, status, failure
             if self._on_status and moved:
                 self._on_status(status)
-            if self._on_result and result and news and exam is self._exam:
+            if self._on_result and result and news and running is self._running:
                 self._on_result(result)
 
 

@@ -9,16 +9,22 @@ from sonoedge.manifest import View
 from sonoedge.preprocess import BILINEAR, Box, crop
 from sonoedge.regions.colour import find_colour
 from sonoedge.regions.organ import OrganLocator
-from sonoedge.screen.geometry import Bounds, part_of, to_box
+from sonoedge.screen.geometry import Bounds, part_of, to_box, widen
 from sonoedge.screen.scan import VIEWING_SIDE, Scan, search
 
-ENOUGH = 128  # pixels on a side, for finding an organ or a colour map in a photo
+OVERVIEW_SIDE = 128  # pixels that are enough to find an organ or a colour map in a photo
 
 
 @dataclass(frozen=True)
 class ScanArea:
     image: Image.Image  # of a photo: rectified, cleaned, shrunk and grey
     box: Box  # in pixels of the upright picture
+
+
+@dataclass(frozen=True)
+class ChosenRegion:
+    bounds: Bounds
+    organ_share: float  # of the scan that a located organ covers
 
 
 def scan_area(
@@ -29,31 +35,39 @@ def scan_area(
     return scan.bounds and ScanArea(_overview(scan, scan.bounds, "L"), box_on(scan, scan.bounds))
 
 
-def choose(scan: Scan, area: Bounds, view: View, locator: OrganLocator | None) -> tuple[Bounds, float] | None:
-    """Where the view's rule points within `area`, and the share of it that a located organ covers."""
+def choose_region(scan: Scan, view: View, locator: OrganLocator | None) -> ChosenRegion | None:
+    """Apply the view's rule: the located organ, the whole scan area, or its colour map. None if it is not there."""
+    area = scan.bounds
+    if area is None:
+        return None
+    # Under the other two rules, the organ is located only to rank a clip's frames.
+    organ = _locate_organ(scan, area, locator) if locator else None
     if view.region == "box":
-        return _organ(scan, area, locator)
-    size = (_organ(scan, area, locator) or (area, 0))[1] if locator else 0  # it only ranks frames here
-    if view.region == "scan":
-        return area, size
+        bounds = organ.bounds if organ else None
+    else:
+        bounds = area if view.region == "scan" else _locate_colour(scan, area)
+    return bounds and ChosenRegion(widen(bounds, view.margin, area), organ.organ_share if organ else 0)
+
+
+def _locate_organ(scan: Scan, area: Bounds, locator: OrganLocator) -> ChosenRegion | None:
+    image = _overview(scan, area, "L")
+    found = locator.find(image)
+    return ChosenRegion(part_of(area, image.size, found.box), found.area) if found else None
+
+
+def _locate_colour(scan: Scan, area: Bounds) -> Bounds | None:
     image = _overview(scan, area, "RGB")
     box = find_colour(image)
-    return box and (part_of(area, image.size, box), size)
-
-
-def _organ(scan: Scan, area: Bounds, locator: OrganLocator | None) -> tuple[Bounds, float] | None:
-    image = _overview(scan, area, "L")
-    sighting = locator.find(image) if locator else None
-    return (part_of(area, image.size, sighting.box), sighting.area) if sighting else None
+    return box and part_of(area, image.size, box)
 
 
 def box_on(scan: Scan, bounds: Bounds) -> Box:
-    """In pixels of the upright picture."""
+    """Bounds on the scan's screen, as a box in pixels of the upright picture."""
     return scan.plane.box_of(bounds) if scan.plane else to_box(bounds, scan.picture.size)
 
 
 def _overview(scan: Scan, area: Bounds, mode: str) -> Image.Image:
     if scan.plane:
-        patch = scan.plane.patch(area, max(min(scan.plane.size_of(area)) // ENOUGH, 1), mode)
+        patch = scan.plane.patch(area, max(min(scan.plane.size_of(area)) // OVERVIEW_SIDE, 1), mode)
         return scan.plane.clean(patch.rectified(BILINEAR), area)
     return crop(scan.picture.full(), box_on(scan, area))

@@ -6,7 +6,7 @@ from PIL import Image, ImageFilter
 from sonoedge.arrays import Flags, Floats
 from sonoedge.preprocess import BILINEAR, Box
 from sonoedge.screen.locator import GRID
-from sonoedge.screen.outline import surest_patch
+from sonoedge.screen.patches import surest_patch
 
 FINE = 2  # pixels across a cell
 MIN_COLOUR = 22  # levels by which a pixel's channels differ, beyond the scan's own tint

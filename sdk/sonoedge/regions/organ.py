@@ -1,21 +1,21 @@
 """A bundle's own small segmenter, which finds its organ on a scan."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
 from sonoedge import backends
-from sonoedge.arrays import Flags, Floats, Pixels
+from sonoedge.arrays import Floats, Pixels
 from sonoedge.bundle import Bundle
 from sonoedge.errors import BackendError
 from sonoedge.manifest import Locator, View
 from sonoedge.preprocess import Box, to_tensor
 from sonoedge.screen.locator import sigmoid
+from sonoedge.screen.patches import all_patches
 
 OUTPUT = "organ"  # [1, 1, row, column] logits, on a grid over the scan
-OUTLINE_LEVEL = 0.5  # of the highest chance, so that a faint organ keeps its size
+OUTLINE_LEVEL = 0.5  # of the highest probability, so that a faint organ keeps its size
 
 
 @dataclass(frozen=True)
@@ -50,28 +50,16 @@ def to_input(scan: Image.Image, height: int, width: int) -> Pixels:
 
 
 def detect(logits: Floats, threshold: float, size: tuple[int, int]) -> Detection | None:
-    """The patch with the most evidence, on a scan of this width and height. None if no chance passes `threshold`."""
-    chances = sigmoid(logits)
-    if chances.max() <= threshold:
+    """The patch with the most evidence, on a scan of this width and height. None if no cell passes `threshold`."""
+    probabilities = sigmoid(logits)
+    if probabilities.max() <= threshold:
         return None
-    excess = chances - OUTLINE_LEVEL * chances.max()
-    cells = max(_patches(excess > 0), key=lambda patch: excess[patch].sum())
+    excess = probabilities - OUTLINE_LEVEL * probabilities.max()
+    cells = max(all_patches(excess > 0), key=lambda patch: excess[patch].sum())
     alone = -np.abs(excess)
     alone[cells] *= -1
     (left, right), (top, bottom) = (_span(alone.max(axis), side) for axis, side in enumerate(size))
-    return Detection((left, top, right - left, bottom - top), len(cells[0]) / logits.size)
-
-
-def _patches(marked: Flags) -> Iterator[tuple[tuple[int, ...], ...]]:
-    """The rows and the columns of each set of cells that touch by their sides."""
-    waiting = {(row, column) for row, column in np.argwhere(marked).tolist()}
-    while waiting:
-        patch = [waiting.pop()]
-        for row, column in patch:  # it grows as it is walked
-            beside = waiting & {(row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)}
-            waiting -= beside
-            patch += beside
-        yield tuple(zip(*patch, strict=True))
+    return Detection((left, top, right - left, bottom - top), float(cells.mean()))
 
 
 def _span(profile: Floats, pixels: int) -> tuple[int, int]:

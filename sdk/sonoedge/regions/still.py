@@ -1,88 +1,89 @@
-"""From a still and a box to what the model reads. Training, evaluation and the device all come this way."""
+"""The stages that one still passes, in order: `decode`, `find_screen`, `cut`."""
 
 from dataclasses import replace
 
 from sonoedge.inputs.clip import Clip
 from sonoedge.inputs.still import DecodedImage, read_reduced
 from sonoedge.manifest import View
-from sonoedge.preprocess import is_full, locate, shorter_side
-from sonoedge.regions.auto_box import box_on
+from sonoedge.preprocess import Box, is_full, locate, shorter_side
+from sonoedge.regions.auto_box import box_on, choose_region
 from sonoedge.regions.cropper import Crop, Cropper
 from sonoedge.regions.inputs import InputImage, StoredCrop
-from sonoedge.regions.organ import OrganLocator
-from sonoedge.screen.geometry import part_of, share_of, to_box
+from sonoedge.screen.geometry import Bounds, part_of, share_of, to_box
 from sonoedge.screen.scan import VIEWING_SIDE, Scan, could_be_photo, search
 
-__all__ = ["Crop", "cut", "decode", "extract", "find_screen"]
-
-LOCATING_SIDE = 500
-ROUND_TRIP = 0.01  # of its size, a box moves on its way to the plane and back
+LOCATING_SIDE = 500  # pixels on a photo's longer side that are enough to find its screen
+ROUND_TRIP = 0.01  # a box may move by this share of its size when it is mapped to the screen and back
 
 
-def extract(
-    marked: InputImage,
-    view: View,
-    source: str | None = None,
-    backend: str | None = None,
-    threads: int | None = None,
-    locator: OrganLocator | None = None,
-) -> Crop:
-    cutter, still = Cropper(view, locator, False, backend, threads), marked.image
-    if isinstance(still, StoredCrop):
-        region = cutter.export(still.image, (0, 0, *still.image.size)).finish()
-        return replace(region, source=still.source, frame=still.frame)
-    if isinstance(still, Scan):
-        return _from_scan(still, marked, cutter)
-    picture = decode(marked, view, source)
-    region = cut(picture, find_screen(picture, marked, source, backend, threads), marked, cutter)
-    return replace(region, source="photo") if source == "photo" else region  # a finished crop of one too
-
-
-def decode(marked: InputImage, view: View, source: str | None = None) -> DecodedImage:
-    """No larger than the box needs, if it may be a photo."""
-    name, still, roi = marked
-    assert not isinstance(still, Scan | Clip | StoredCrop)
+def decode(given: InputImage, view: View, source: str | None = None) -> DecodedImage:
+    """A picture that may be a photo is decoded no larger than its box needs."""
+    name, image, roi = given
+    assert not isinstance(image, Scan | Clip | StoredCrop)
     if roi is None:
-        return read_reduced(still, name, VIEWING_SIDE)
-    most = 1 if source == "export" or is_full(roi) else shorter_side(roi) / Cropper(view).enough
-    return read_reduced(still, name, LOCATING_SIDE, most)
+        return read_reduced(image, name, VIEWING_SIDE)
+    most_shrink = 1 if source == "export" or is_full(roi) else shorter_side(roi) / Cropper(view).least_side
+    return read_reduced(image, name, LOCATING_SIDE, most_shrink)
 
 
 def find_screen(
-    picture: DecodedImage, marked: InputImage, source: str | None, backend: str | None, threads: int | None
+    picture: DecodedImage, given: InputImage, source: str | None, backend: str | None, threads: int | None
 ) -> Scan | None:
     """None for an export with a box, which is cropped as it is."""
-    if marked.roi is None:
+    if given.roi is None:
         return search(picture, source, backend, threads)
-    if source == "export" or is_full(marked.roi) or not (source or could_be_photo(picture)):
+    if source == "export" or is_full(given.roi) or not (source or could_be_photo(picture)):
         return None
     scan = search(picture, source, backend, threads)
     return scan if scan.source == "photo" else None
 
 
-def cut(picture: DecodedImage, scan: Scan | None, marked: InputImage, cutter: Cropper) -> Crop:
-    if marked.roi is None:
+def cut(picture: DecodedImage, scan: Scan | None, given: InputImage, cropper: Cropper) -> Crop:
+    """Crop and check the region: by the view's rule, by a box on an export, or by a box on a photo."""
+    name, _, roi = given
+    if roi is None:
         assert scan is not None
-        return cutter.by_rule(scan).finish()
+        return _by_rule(scan, cropper)[0]
     if scan is None:
-        marks = picture.full(), marked.roi, marked.name
-        return (cutter.refusal(*marks) or cutter.marked_export(*marks)).finish()
-    box = locate(marked.roi, picture.size, marked.name)
-    region = cutter.marked_photo(scan, scan.plane.bounds_of(box) if scan.plane else None, box).finish()
-    moved = max(abs(after - before) for after, before in zip(region.box, box, strict=True))
-    return region if moved > ROUND_TRIP * max(box[2:]) else replace(region, box=box)
+        image = picture.full()
+        refused = cropper.refuse_whole_screen(image, roi, name)
+        return refused or cropper.from_export(image, *cropper.box_on_export(roi, image.size, name))
+    return _by_box_on_photo(scan, locate(roi, picture.size, name), cropper)
 
 
-def _from_scan(scan: Scan, marked: InputImage, cutter: Cropper) -> Crop:
-    """Boxes are in pixels of `scan.image`, but a photo is still resampled only once."""
+def cut_scan(scan: Scan, given: InputImage, cropper: Cropper) -> Crop:
+    """For the caller's own `Scan`. Boxes are in pixels of `scan.image`, but a photo is still resampled only once."""
     if scan.bounds is None:
-        return cutter.by_rule(scan).finish()
+        return cropper.not_found(scan)
     size = scan.plane.size_of(scan.bounds) if scan.plane else box_on(scan, scan.bounds)[2:]
-    if marked.roi is None:
-        draft = cutter.by_rule(scan)
-        return replace(draft.finish(), box=to_box(share_of(draft.bounds or scan.bounds, scan.bounds), size))
-    box = cutter.box(marked.roi, size, f"the scan in {marked.name}")
+    if given.roi is None:
+        crop, bounds = _by_rule(scan, cropper)
+        return replace(crop, box=to_box(share_of(bounds or scan.bounds, scan.bounds), size))
+    box, _ = cropper.box_on_export(given.roi, size, f"the scan in {given.name}")
     if scan.plane:
-        return replace(cutter.photo(scan.plane, part_of(scan.bounds, size, box)).finish(), box=box)
+        return replace(cropper.from_photo(scan.plane, part_of(scan.bounds, size, box)), box=box)
     assert scan.image is not None
-    return (cutter.refusal(scan.image, box, marked.name) or cutter.export(scan.image, box)).finish()
+    return cropper.refuse_whole_screen(scan.image, box, given.name) or cropper.from_export(scan.image, box)
+
+
+def cut_stored(stored: StoredCrop, cropper: Cropper) -> Crop:
+    crop = cropper.from_export(stored.image, (0, 0, *stored.image.size))
+    return replace(crop, source=stored.source, frame=stored.frame)
+
+
+def _by_rule(scan: Scan, cropper: Cropper) -> tuple[Crop, Bounds | None]:
+    region = choose_region(scan, cropper.view, cropper.locator)
+    if region is None:
+        return cropper.not_found(scan), None
+    if scan.plane:
+        return cropper.from_photo(scan.plane, region.bounds), region.bounds
+    return cropper.from_export(scan.picture.full(), box_on(scan, region.bounds)), region.bounds
+
+
+def _by_box_on_photo(scan: Scan, box: Box, cropper: Cropper) -> Crop:
+    bounds = cropper.bounds_on_photo(scan.plane, scan.plane.bounds_of(box) if scan.plane else None)
+    if not (scan.plane and bounds):
+        return cropper.unusable(scan, box, "no_scan")
+    crop = cropper.from_photo(scan.plane, bounds)
+    moved = max(abs(after - before) for after, before in zip(crop.box, box, strict=True))
+    return crop if moved > ROUND_TRIP * max(box[2:]) else replace(crop, box=box)

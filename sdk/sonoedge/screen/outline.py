@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sonoedge.arrays import Flags, Floats
+from sonoedge.arrays import Floats
 from sonoedge.screen.geometry import (
     SQUARE,
     Bounds,
@@ -14,13 +14,14 @@ from sonoedge.screen.geometry import (
     within,
 )
 from sonoedge.screen.locator import CELLS, GRID, Maps, sample, sigmoid
+from sonoedge.screen.patches import surest_patch
 
 MIN_CELLS = 24
 MIN_EDGE_POINTS = 5
-MIN_AREA_CHANCE = 0.7
+MIN_AREA_PROBABILITY = 0.7
 PROFILE_STEPS = 64
-# A keyboard or a window may be half taken for the display. Logits are lowered by these until a rectangle fits.
-DOUBTS = (0, 1, 2, 3)
+# A keyboard or a window may be partly mistaken for the display. Logits are lowered by these until a rectangle fits.
+PENALTIES = (0, 1, 2, 3)
 MIN_FIT, GOOD_FIT, MIN_IMPROVEMENT = 0.5, 0.98, 0.01  # IoU of the rectangle and the cells
 # Each round trusts a narrower band around the last one's line, in shares of the display.
 TOLERANCES = (0.06, 0.03, 0.015, 0.01)
@@ -29,12 +30,12 @@ TOLERANCES = (0.06, 0.03, 0.015, 0.01)
 def find_display(maps: Maps) -> tuple[Floats, int] | None:
     """The display's homography, and how many of its edges are in the picture."""
     found, best = None, MIN_FIT
-    for doubt in DOUBTS:
-        lit = surest_patch(maps.display - doubt)
+    for penalty in PENALTIES:
+        lit = surest_patch(maps.display - penalty)
         if lit.sum() < MIN_CELLS:
             break
         rough = _fit_places(CELLS[lit], np.stack([maps.across[lit], maps.down[lit]], 1))
-        logits = np.abs(maps.display - doubt) * np.where(lit, 1, -1)
+        logits = np.abs(maps.display - penalty) * np.where(lit, 1, -1)
         for start in (rough, _around(CELLS[lit])):
             fitted = None if start is None else _fit_edges(start, logits)
             if fitted is None:
@@ -58,12 +59,12 @@ def find_area(maps: Maps, display: Floats) -> Bounds | None:
     """The part of the scan that is in the picture, in shares of the display."""
     steps, points = grid_centres(PROFILE_STEPS)[0, :, 0], transform_points(display, grid_centres(PROFILE_STEPS))
     in_picture = ((points >= 0) & (points <= 1)).all(-1)
-    chances = sigmoid(sample(maps.area, points)) * in_picture
-    if (maps.area > 0).sum() < MIN_CELLS or chances.max() < MIN_AREA_CHANCE:
+    probabilities = sigmoid(sample(maps.area, points)) * in_picture
+    if (maps.area > 0).sum() < MIN_CELLS or probabilities.max() < MIN_AREA_PROBABILITY:
         return None
-    (left, right), (top, bottom) = (_span(chances.sum(axis)) for axis in (0, 1))
+    (left, right), (top, bottom) = (_span(probabilities.sum(axis)) for axis in (0, 1))
     inside = np.outer((steps > top) & (steps < bottom), (steps > left) & (steps < right)) & in_picture
-    return (left, top, right, bottom) if chances[inside].sum() > MIN_AREA_CHANCE * inside.sum() > 0 else None
+    return (left, top, right, bottom) if probabilities[inside].sum() > MIN_AREA_PROBABILITY * inside.sum() > 0 else None
 
 
 def _span(profile: Floats) -> tuple[float, float]:
@@ -73,24 +74,6 @@ def _span(profile: Floats) -> tuple[float, float]:
     start = first - excess[first] / (excess[first] - excess[first - 1])
     end = last + excess[last] / (excess[last] - excess[last + 1])
     return max(float(start - 0.5) / len(profile), 0.0), min(float(end - 0.5) / len(profile), 1.0)
-
-
-def surest_patch(logits: Floats) -> Flags:
-    """The positive cells that are connected to the middle of the largest sure block."""
-    mask = logits > 0
-    blocks = np.minimum(logits, 6).reshape(GRID // 4, 4, GRID // 4, 4).mean((1, 3))
-    for _ in range(2):
-        padded = np.pad(blocks, 1, "edge")
-        blocks = blocks + padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
-    row, column = np.unravel_index(blocks.argmax(), blocks.shape)
-    patch = np.zeros_like(mask)
-    patch[4 * row : 4 * row + 4, 4 * column : 4 * column + 4] = True
-    count = -1
-    while count != (count := patch.sum()):
-        for cells, reached in ((mask, patch), (mask.T, patch.T)):  # spread along whole runs, across and then down
-            runs = (~np.pad(cells, ((0, 0), (1, 0)))).cumsum().reshape(GRID, -1)[:, 1:]
-            reached[:] = cells & (np.bincount(runs[reached & cells], minlength=runs.max() + 1) > 0)[runs]
-    return patch
 
 
 def _around(cells: Floats) -> Floats:
@@ -146,7 +129,7 @@ def _fit_line(along: Floats, offsets: Floats) -> Floats | None:
 
 
 def _border(logits: Floats) -> Floats:
-    """The points between cells at which a mask's chance passes one half."""
+    """The points between cells at which a mask's probability passes one half."""
     excess, points = sigmoid(logits) - 0.5, []
     for before, after in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
         crossed = (excess[before] > 0) != (excess[after] > 0)

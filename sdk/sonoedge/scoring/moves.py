@@ -1,4 +1,4 @@
-"""Small moves of the box. A negative must survive them, or redrawing the box could fish for one."""
+"""Small moves of the box. A negative must survive them, or a user could redraw the box until one comes."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -19,7 +19,7 @@ MOVES = ((0.075, -0.075), (-0.09, 0.09), (0.08, 0.08), (-0.08, -0.08))
 
 
 def move(tensor: Pixels, first: float, last: float) -> Pixels:
-    """It works on the tensor, so a ready-made crop is tested as a boxed scan is. Past its edge it is mirrored."""
+    """Move the box within the tensor, so that a ready-made crop is tested too. Beyond its edge it is mirrored."""
     height, width, channels = tensor.shape
     across, down = width // 8 + 1, height // 8 + 1
     padded = np.pad(tensor, [(down, down), (across, across), (0, 0)], "symmetric")

@@ -1,0 +1,48 @@
+"""Patches of a grid: sets of cells that touch by their sides."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sonoedge.arrays import Flags, Floats, Ints
+
+BLOCK = 4  # cells on a side
+
+
+def flood(mask: Flags, seeds: Flags) -> Flags:
+    """The cells of `mask` that are connected to a seed. It spreads along whole rows and columns in turn."""
+    patch, count = seeds, -1
+    directions = _number_runs(mask), _number_runs(mask.T).T
+    while count != (count := int(np.count_nonzero(patch))):
+        for runs in directions:
+            reached = np.zeros(2 * mask.size, bool)
+            reached[runs[patch & mask]] = True
+            patch = mask & reached[runs]
+    return patch
+
+
+def all_patches(mask: Flags) -> Iterator[Flags]:
+    while mask.any():
+        seed = np.zeros(mask.shape, bool)
+        seed.flat[mask.argmax()] = True
+        patch = flood(mask, seed)
+        mask = mask & ~patch
+        yield patch
+
+
+def surest_patch(logits: Floats) -> Flags:
+    """The positive cells that are connected to the middle of the largest area of high logits."""
+    blocks = np.minimum(logits, 6).reshape(len(logits) // BLOCK, BLOCK, -1, BLOCK).mean((1, 3))
+    for _ in range(2):
+        padded = np.pad(blocks, 1, "edge")
+        blocks = blocks + padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+    row, column = np.unravel_index(blocks.argmax(), blocks.shape)
+    seeds = np.zeros(logits.shape, bool)
+    seeds[BLOCK * row : BLOCK * (row + 1), BLOCK * column : BLOCK * (column + 1)] = True
+    return flood(logits > 0, seeds)
+
+
+def _number_runs(mask: Flags) -> Ints:
+    """The cells of each unbroken run in a row share a number that no other run has."""
+    numbers: Ints = (~mask).cumsum(1) + np.arange(len(mask))[:, None] * (mask.shape[1] + 1)
+    return numbers
