@@ -137,7 +137,8 @@ def _infant_tissue(random: np.random.Generator, crop: Pixels) -> Pixels:
 
 def _dark_pools(scan: Pixels) -> list[tuple[Pixels, Box]]:
     """Stomachs, ventricles, veins and ducts: whatever is dark and enclosed, and so might be boxed by mistake."""
-    soft, found = cv2.GaussianBlur(scan, (0, 0), 3), []
+    found: list[tuple[Pixels, Box]] = []
+    soft = cv2.GaussianBlur(scan, (0, 0), 3)
     for level in np.quantile(soft[soft > 8], [0.1, 0.25, 0.4]):
         for x, y, width, height, area in cv2.connectedComponentsWithStats((soft < level).astype(np.uint8))[2][1:]:
             if min(width, height) > 24 and max(width, height) < 0.6 * min(scan.shape) and area > 0.3 * width * height:
@@ -147,7 +148,8 @@ def _dark_pools(scan: Pixels) -> list[tuple[Pixels, Box]]:
 
 def _veins(scan: Pixels) -> list[tuple[Pixels, Box]]:
     """Long streaks that are darker than the liver around them. One as wide as a gallbladder is left out."""
-    soft, found = cv2.GaussianBlur(scan, (0, 0), 2.5), []
+    found: list[tuple[Pixels, Box]] = []
+    soft = cv2.GaussianBlur(scan, (0, 0), 2.5)
     inside = cv2.erode((soft > 6).astype(np.uint8), np.ones((15, 15), np.uint8))
     dark = (soft < 0.8 * cv2.blur(scan, (61, 61))).astype(np.uint8) & inside
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(dark)

@@ -180,7 +180,7 @@ def locate_kinds(descriptor: Descriptor, crops: dict[str, Pixels]) -> Pretrained
 @click.command()
 @click.argument("data", type=Path)
 @click.argument("photos", type=Path)
-@click.option("--steps", default=8000)
+@click.option("--steps", default=12000)
 @click.option("--output", type=Path, default=FILE)
 def main(data: Path, photos: Path, steps: int, output: Path) -> None:
     """DATA holds the data sets that the README lists. PHOTOS is scikit-image's skimage/data folder."""

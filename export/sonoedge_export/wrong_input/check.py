@@ -66,7 +66,7 @@ def fit_check(learning: Pixels, calibration: Pixels, seed: int = 0, boxed: bool 
     if len(calibration) < (1 if len(learning) else 2):
         raise CasesError(f"The wrong-input check cannot be fitted on {len(calibration)} calibration images. Add more.")
     pretrained, random = Pretrained.read(), np.random.default_rng(seed)
-    tissues = [make_tissue(random, (COPY_SIDE, COPY_SIDE)) for _ in range(TISSUES)]
+    tissues = np.stack([make_tissue(random, (COPY_SIDE, COPY_SIDE)) for _ in range(TISSUES)])
 
     def describe(crops: list[Pixels], framing: Framing) -> Tensor:
         total, most = RIGHT_COPIES if framing is Framing.RIGHT else MISFRAMED_COPIES

@@ -34,7 +34,8 @@ class Cloud:
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         """[count, feature]."""
         noise = torch.randn(count, len(self.mean), generator=generator, dtype=torch.double)
-        return (self.mean + noise @ torch.linalg.cholesky(self.shrunk(1e-3)).T).float()
+        root: Tensor = torch.linalg.cholesky(self.shrunk(1e-3))
+        return (self.mean + noise @ root.T).float()
 
     @property
     def variance(self) -> Tensor:

@@ -1,6 +1,5 @@
 """A well-boxed crop as it would look in another box, or on its side."""
 
-from collections.abc import Sequence
 from enum import IntEnum
 
 import cv2
@@ -23,7 +22,7 @@ class Framing(IntEnum):
 SIZES = {Framing.RIGHT: (0.8, 1.3), Framing.TIGHT: (0.3, 0.56), Framing.LOOSE: (1.9, 3.1), Framing.TURNED: (0.8, 1.3)}
 
 
-def reframe(random: np.random.Generator, crop: Pixels, framing: Framing, tissues: Sequence[Pixels]) -> Pixels:
+def reframe(random: np.random.Generator, crop: Pixels, framing: Framing, tissues: Pixels) -> Pixels:
     """Takes and returns [height, width]. A box that leaves the crop may show one of `tissues` there.
 
     Half are mirrored, as hospitals hold the probe either way.
@@ -39,7 +38,7 @@ def turn(random: np.random.Generator, crop: Pixels) -> Pixels:
     return np.asarray(cv2.resize(np.rot90(crop, int(random.integers(1, 4))), crop.shape[::-1]), np.uint8)
 
 
-def _rebox(random: np.random.Generator, crop: Pixels, scale: float, tissues: Sequence[Pixels]) -> Pixels:
+def _rebox(random: np.random.Generator, crop: Pixels, scale: float, tissues: Pixels) -> Pixels:
     size = crop.shape[::-1]
     tilt, zoom = random.normal(0, 0.1), scale * np.exp(random.normal(0, 0.05, 2))
     linear = np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]]) * zoom
@@ -58,7 +57,7 @@ def _rebox(random: np.random.Generator, crop: Pixels, scale: float, tissues: Seq
     if random.random() < 0.15:
         around = np.zeros_like(crop)
     else:
-        around = np.asarray(cv2.resize(pick(random, tissues), size))
+        around = np.asarray(cv2.resize(tissues[random.integers(len(tissues))], size))
         around = np.asarray(
             cv2.convertScaleAbs(around, alpha=between(random, 0.7, 1.2) * crop.mean() / (around.mean() + 1))
         )

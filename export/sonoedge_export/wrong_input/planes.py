@@ -16,12 +16,12 @@ OWN_SHARE = 0.15  # of the organ's copies; a cloud that is likeliest for this ma
 DRAWN_EACH = 500  # features drawn from each cloud
 # Each class's weight in the fit. The clouds share theirs.
 RIGHT_WEIGHT, MISFRAMED_WEIGHT, CLOUDS_WEIGHT = 0.35, 0.1, 0.35
-PENALTY, ITERATIONS = 4e-3, 30
+PENALTY, ITERATIONS = 1.5e-2, 30
 FOLDS = 3
 # The shares of held-out copies that a plane rejects. They overlap, so all the planes together reject about 2%.
-FRAMING_TAILS = {Framing.TIGHT: 0.01, Framing.LOOSE: 0.006, Framing.TURNED: 0.003}
-NON_SCAN_TAIL, SCAN_TAIL = 0.003, 0.0015
-MARGIN = 2.0  # standard errors of the mean score
+FRAMING_TAILS = {Framing.TIGHT: 0.012, Framing.LOOSE: 0.01, Framing.TURNED: 0.002}
+NON_SCAN_TAIL, SCAN_TAIL = 0.003, 0.003
+MARGIN = 3.0  # standard errors of the mean score
 # In log odds. A plane that cannot tell stays below this, and a new hospital varies more than held-out images.
 LEAST_THRESHOLD = 1.0
 
