@@ -23,7 +23,7 @@ MAX_STROKE, STROKE_NOISE = 60, 2  # grey levels
 LITTLE_TEXT = 150  # about one faint word
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cues:
     plane: ScreenPlane
     edges: int | None  # how many of the display's were seen, if it was found
@@ -110,8 +110,8 @@ class Cues:
 
 
 def _mean_logit(logits: Floats, most: float) -> float:
-    chances = sigmoid(logits)
-    return max(float((np.minimum(logits, most) * chances).sum() / (chances.sum() + 1)), 0)
+    probabilities = sigmoid(logits)
+    return max(float((np.minimum(logits, most) * probabilities).sum() / (probabilities.sum() + 1)), 0)
 
 
 def _text_across(levels: Floats, wanted: Floats) -> Floats:

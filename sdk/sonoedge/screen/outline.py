@@ -25,6 +25,7 @@ PENALTIES = (0, 1, 2, 3)
 MIN_FIT, GOOD_FIT, MIN_IMPROVEMENT = 0.5, 0.98, 0.01  # IoU of the rectangle and the cells
 # Each round trusts a narrower band around the last one's line, in shares of the display.
 TOLERANCES = (0.06, 0.03, 0.015, 0.01)
+SLANT_STIFFNESS = 0.1 * np.array([[1.001, -1], [-1, 1.001]])
 
 
 def find_display(maps: Maps) -> tuple[Floats, int] | None:
@@ -123,8 +124,8 @@ def _fit_line(along: Floats, offsets: Floats) -> Floats | None:
     design, ends = np.column_stack([1 - along, along]), np.full(2, np.median(offsets))
     for tolerance in TOLERANCES:
         weights = 1 / (1 + ((design @ ends - offsets) / tolerance) ** 2) ** 2
-        normal = (design.T * weights) @ design + 0.1 * np.array([[1.001, -1], [-1, 1.001]])
-        ends = np.linalg.solve(normal, (design.T * weights) @ offsets)
+        weighted = design.T * weights
+        ends = np.linalg.solve(weighted @ design + SLANT_STIFFNESS, weighted @ offsets)
     return ends if weights.sum() >= MIN_EDGE_POINTS - 1 else None
 
 

@@ -17,7 +17,7 @@ from sonoedge.screen.locator import Maps
 QUARTER = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]])  # of the unit square
 PLAINLY_UPRIGHT = 8.5  # most upright photos reach this, and need no second look
 FAINT_GRAIN = 0.05
-TEXT = 2.0  # its weight
+TEXT, BANNER = 2.0, 0.7  # the weights of these cues, each of which lies between -1 and 1
 PLAINLY_UNLEVEL, UNLEVEL, PLAINLY_LEVEL = -1.0, -0.3, 0.8
 LIKELY_ON_SIDE, SURELY_ON_SIDE, SURE_WHICH_SIDE, SURELY_INVERTED = 1.0, 3.0, 2.5, 5.0  # leads in score
 
@@ -47,22 +47,26 @@ def choose(given: Cues, turned: Callable[[int], Cues | None]) -> Cues:
     """The screen as `given`, unless it is surely `turned` further. Each turn costs another look by the locator."""
     if _is_plainly_upright(given):
         return given
-    inverted = turned(2)
-    as_given, if_inverted = _score(given), _score(inverted)
+    inverted, as_given = turned(2), _score(given)
+    is_inverted = bool(inverted and inverted.plane.area and _exceeds(inverted, as_given + SURELY_INVERTED))
     if (level := _level(given) + TEXT * given.text) < PLAINLY_LEVEL:
         needed = LIKELY_ON_SIDE if level < PLAINLY_UNLEVEL else SURELY_ON_SIDE
-        other, best = sorted((turned(1), turned(3)), key=_score)
-        if best and _bears_out(best, given) and _score(best) - max(as_given, if_inverted) > needed:
+        sides = turned(1), turned(3)
+        contenders = [side for side in sides if side and _bears_out(side, given) and _exceeds(side, as_given + needed)]
+        if not (contenders or is_inverted):
+            return given
+        other, best = sorted(sides, key=_score)
+        if best and best in contenders and _score(best) - _score(inverted) > needed:
             if _score(best) - _score(other) > SURE_WHICH_SIDE:
                 return best
             return replace(best, plane=replace(best.plane, on_its_side=True))
-        if _score(best) > if_inverted:
+        if _score(best) > _score(inverted):
             return given
-    return inverted if inverted and inverted.plane.area and if_inverted - as_given > SURELY_INVERTED else given
+    return inverted if inverted and is_inverted else given
 
 
 def _is_plainly_upright(cues: Cues) -> bool:
-    """By the cues that cost little, as every photo pays for them."""
+    """This uses only the cheap cues, since it runs on every photo."""
     if cues.plane.area is None or _level(cues) < UNLEVEL:
         return False
     score = 0.9 * cues.display + 1.1 * cues.shape + 5 * cues.apex + 1.7 * cues.grain + 0.45 * cues.near_field
@@ -75,12 +79,18 @@ def _bears_out(turned: Cues, given: Cues) -> bool:
 
 
 def _level(cues: Cues) -> float:
-    """That the screen is not on its side, short of reading its text."""
+    """The evidence, apart from its text, that the screen is not on its side."""
     return 0.4 * cues.shape + 2.5 * cues.grain
 
 
+def _exceeds(cues: Cues, score: float) -> bool:
+    """Finding the text is slow, so it is left out where no text could make up the difference."""
+    return _score_without_text(cues) + TEXT + BANNER > score and _score(cues) > score
+
+
 def _score(cues: Cues | None) -> float:
-    if cues is None:
-        return -np.inf
-    located = 1.5 * cues.display + cues.scan
-    return located + _level(cues) + TEXT * cues.text + 3.5 * cues.apex + 0.35 * cues.near_field + 0.7 * cues.banner
+    return -np.inf if cues is None else _score_without_text(cues) + TEXT * cues.text + BANNER * cues.banner
+
+
+def _score_without_text(cues: Cues) -> float:
+    return 1.5 * cues.display + cues.scan + _level(cues) + 3.5 * cues.apex + 0.35 * cues.near_field
