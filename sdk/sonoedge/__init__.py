@@ -1,4 +1,14 @@
-"""Ultrasound AI that runs offline, and says when not to trust it."""
+"""Ultrasound AI that runs offline, and says when not to trust it.
+
+The public names are those in `__all__` here and in `sonoedge.batch`, with `sonoedge.hospital.write_dicom`,
+`sonoedge.inputs.clip.frames` and `sonoedge.preprocess.parse_roi`. To read the source, start at `model.py`.
+The examples in the docstrings continue from this one:
+
+>>> from pathlib import Path
+>>> import sonoedge
+>>> model = sonoedge.load()
+>>> result = model.predict(sonoedge.SAMPLE, roi=(686, 480, 476, 354))
+"""
 
 from sonoedge.bundle import EMBEDDED, SAMPLE, Bundle
 from sonoedge.capture import Capture

@@ -30,7 +30,8 @@ SAMPLE = ASSETS / "photo.jpg"  # for that model: a simulated photo of a generate
 class Bundle:
     """A .sono file's contents, checked against their sums but not run.
 
-    print(sonoedge.Bundle.read(sonoedge.EMBEDDED).card)
+    >>> sonoedge.Bundle.read(sonoedge.EMBEDDED).card == model.card
+    True
     """
 
     manifest: Manifest
@@ -40,7 +41,11 @@ class Bundle:
     locators: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict, repr=False)  # by view, then back end
 
     def parts(self) -> dict[str, bytes]:
-        """Each file in the bundle, by name."""
+        """Each file in the bundle, by name.
+
+        >>> "model.onnx" in sonoedge.Bundle.read(sonoedge.EMBEDDED).parts()
+        True
+        """
         known = zip(_known_layouts(self.manifest), self.known_inputs, strict=True)
         parts = {
             MANIFEST: self.manifest.to_json().encode(),
@@ -53,6 +58,10 @@ class Bundle:
         return parts | {SUMS: "".join(f"{_sum(data)}  {name}\n" for name, data in parts.items()).encode()}
 
     def write(self, path: Path) -> None:
+        """Save it as a .sono file, with new sums.
+
+        >>> sonoedge.Bundle.read(sonoedge.EMBEDDED).write(Path("copy.sono"))
+        """
         parts = self.parts()
         if (size := sum(map(len, parts.values()))) > MAX_BYTES:
             raise BundleError(
@@ -65,6 +74,11 @@ class Bundle:
 
     @staticmethod
     def read(path: Path) -> "Bundle":
+        """Open a .sono file. One that is damaged, altered or too new raises a `BundleError`.
+
+        >>> sonoedge.Bundle.read(sonoedge.EMBEDDED).manifest.positive
+        'ba'
+        """
         try:
             with zipfile.ZipFile(path) as archive:
                 return _unpack(archive)

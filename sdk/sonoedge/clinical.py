@@ -23,7 +23,7 @@ class Encoded(NamedTuple):
 
 
 def encode(given: Values | None, inputs: Mapping[str, Clinical], optional: bool) -> Encoded:
-    """Where the values are `optional`, the vector ends in 1 if all are known, and is otherwise all zeros."""
+    """If the values are `optional`, the vector ends in a flag of 1. If any is then missing, all of it is zero."""
     values = _by_name(given or {}, inputs)
     numbers = {name: read_value(name, values.get(name), wanted) for name, wanted in inputs.items()}
     missing = tuple(name for name, number in numbers.items() if number is None)
@@ -36,9 +36,11 @@ def encode(given: Values | None, inputs: Mapping[str, Clinical], optional: bool)
 
 
 def read_value(name: str, value: object, wanted: Clinical) -> float | None:
-    """The number before its mean and deviation are applied. None, NaN and blank text are missing.
+    """One typed value as a number, not yet standardised. None if it is blank or NaN; an `InputError` if wrong.
 
-    sonoedge.read_value("ggt", "420,5", model.manifest.clinical["ggt"])  # or an InputError
+    >>> from sonoedge.manifest import Clinical
+    >>> sonoedge.read_value("ggt", "420,5", Clinical("U/L", low=1, high=5000))
+    420.5
     """
     text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()  # as for full-width digits
     if text.lower() in ("", "nan"):

@@ -30,7 +30,7 @@ class Decision:
     members: Floats  # [member, class], before calibration
     probabilities: Floats  # [class]
     uncertainty: float
-    codes: tuple[str, ...]  # reason codes; none when confident
+    codes: tuple[str, ...]  # the reasons for withholding an answer; none when confident
     vote: int | None = None  # the class that the images vote for, where the bundle has such a rule
 
     @property
@@ -56,14 +56,14 @@ def uncertainty(probabilities: Floats) -> Floats:
 
 
 def decide(manifest: Manifest, evidence: Evidence) -> Decision:
-    """Judge one patient by the bundle's rules for such an exam."""
+    """Average, calibrate and apply the guards, with the bundle's numbers for this kind of exam."""
     calibration = manifest.image_only if evidence.image_only and manifest.image_only else manifest.calibration
     share = manifest.vote.clips if evidence.from_clip and manifest.vote.clips else manifest.vote.stills
     return _decide(evidence, calibration, manifest.positive_index, share)
 
 
 def pool(logits: Floats, calibration: Calibration) -> Floats:
-    """Calibrated probabilities from [run, member, class] logits. One scale serves any count, since runs may repeat."""
+    """Calibrate the mean of [run, member, class] logits. More runs add no certainty, as they may repeat."""
     return calibrate(softmax(logits).mean((0, 1)), calibration.temperature_single, calibration.offsets)
 
 
@@ -74,7 +74,7 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
     limit = calibration.limit(evidence.from_photo)
 
     codes = []
-    if not entropy <= calibration.max_uncertainty:  # written so that NaN is a doubt
+    if not entropy <= calibration.max_uncertainty:  # written so that NaN is uncertain
         codes.append("high_uncertainty")
     if negative:
         inherited = calibration.inherited and _decide(evidence, calibration.inherited, positive, share)
@@ -91,15 +91,17 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
         if negative and ((uncertainty(alone) <= calibration.max_uncertainty) & (calls == positive)).any():
             codes.append("positive_image")
         if negative and not codes:
-            codes = _doubts_alone(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
+            codes = _codes_unless_one_run_clears(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
     elif negative and not codes and calibration.box_moves:
         survives = pool(evidence.moved[0](), calibration)[positive] < limit
         codes = [] if survives else ["depends_on_box"]
     return Decision(each.mean(0), probabilities, entropy, tuple(codes), None if share is None else vote)
 
 
-def _doubts_alone(evidence: Evidence, runs: list[int], calibration: Calibration, positive: int | None) -> list[str]:
-    """None if some run clears the patient by itself. Otherwise, showing one picture many times could."""
+def _codes_unless_one_run_clears(
+    evidence: Evidence, runs: list[int], calibration: Calibration, positive: int | None
+) -> list[str]:
+    """Some run must clear the patient by itself. Otherwise, showing one picture many times could clear them."""
     codes: set[str] = set()
     for run in runs:
         alone = _decide(evidence.of_run(run), calibration, positive, None)

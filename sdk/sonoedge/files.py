@@ -64,22 +64,24 @@ def _decode(data: bytes) -> str:
 
 @contextmanager
 def write_whole(path: Path) -> Iterator[BinaryIO]:
-    """Open a draft that replaces `path` only once it is complete and on disk.
+    """Open a temporary file that replaces `path` only once it is complete and on disk.
 
-    with sonoedge.write_whole(Path("result.json")) as file:
-        file.write(data)
+    >>> with sonoedge.write_whole(Path("result.json")) as file:
+    ...     _ = file.write(b"{}")
+    >>> Path("result.json").read_text()
+    '{}'
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A fixed name, so that the next run takes over a draft left by a power cut.
-    draft = path.with_name(f".{path.name}.draft")
+    # A fixed name, so that the next run replaces a file left by a power cut.
+    unfinished = path.with_name(f".{path.name}.draft")
     try:
-        with draft.open("wb") as file:
+        with unfinished.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        unfinished.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -20,7 +20,12 @@ MAX_PADDED_SIDE = 4096
 
 
 def parse_roi(text: str) -> Roi:
-    """Read a box as people type it: `x,y,w,h` or `full`."""
+    """Read a box as people type it: `x,y,w,h` or `full`.
+
+    >>> from sonoedge.preprocess import parse_roi
+    >>> parse_roi("686, 480, 476, 354")
+    (686.0, 480.0, 476.0, 354.0)
+    """
     if text.strip().lower() == "full":
         return "full"
     numbers = text.strip(" ()[]")

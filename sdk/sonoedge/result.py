@@ -43,19 +43,34 @@ ADVICE = {
 
 @dataclass(frozen=True)
 class Reason:
-    """Why there is no confident answer. Codes are stable; the wording may change."""
+    """Why there is no confident answer. Codes are stable; the wording may change.
+
+    >>> refused = model.predict(sonoedge.SAMPLE, roi=(800, 600, 9, 9))
+    >>> [reason.code for reason in refused.reasons]
+    ['too_small']
+    """
 
     code: str
     advice: str
 
     @staticmethod
     def of(code: str) -> "Reason":
+        """The reason that has this code.
+
+        >>> sonoedge.Reason.of("blank").advice
+        'The marked region is blank. ...'
+        """
         return Reason(code, ADVICE[code])
 
 
 @dataclass(frozen=True, eq=False)
 class ImageResult:
-    """One image's part in a result. An image with reasons was left out."""
+    """One image's part in a result. An image with reasons was left out.
+
+    >>> image = result.images[0]
+    >>> image.view, image.source, image.box
+    ('gallbladder', 'photo', (686, 480, 476, 354))
+    """
 
     name: str
     view: str
@@ -65,14 +80,19 @@ class ImageResult:
     crop: Image.Image = field(repr=False)
     reasons: tuple[Reason, ...]
     evidence: Floats | None = field(default=None, repr=False)  # the graph's coarse map for the top class
-    covered: tuple[float, float, float, float] = field(default=(0, 0, 1, 1), repr=False)  # by it, in shares of the crop
+    covered: tuple[float, float, float, float] = field(default=(0, 0, 1, 1), repr=False)  # by `evidence`, in shares
     drawn_box: Box | None = field(
         default=None, repr=False
     )  # the caller's box, where its margin may pass the scan's edge
 
     @cached_property
     def heatmap(self) -> Floats | None:
-        """Evidence for the likeliest class, from 0 to 1, with the crop's height and width."""
+        """Evidence for the likeliest class, from 0 to 1, with the crop's height and width.
+
+        >>> image = result.images[0]
+        >>> image.heatmap.shape == (image.crop.height, image.crop.width)
+        True
+        """
         # A network with no feature map gives a 1x1 one, which points at nothing.
         if self.evidence is None or self.evidence.size == 1 or not np.isfinite(self.evidence).all():
             return None
@@ -83,6 +103,11 @@ class ImageResult:
         return np.asarray(Image.fromarray(scaled).transform(self.crop.size, EXTENT, extent.ravel().tolist(), BILINEAR))
 
     def to_dict(self) -> dict[str, Any]:
+        """Everything but the crop and the heatmap, ready for JSON.
+
+        >>> result.images[0].to_dict()["box"]
+        [686, 480, 476, 354]
+        """
         return {
             "name": self.name,
             "view": self.view,
@@ -95,7 +120,11 @@ class ImageResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """The decision for one patient."""
+    """The decision for one patient. Act on `label`, never on the larger probability: uncertain is not negative.
+
+    >>> result.outcome, result.label, sorted(result.probabilities)
+    ('confident', 'ba', ['ba', 'non_ba'])
+    """
 
     outcome: Outcome
     label: str | None = None  # only when confident
@@ -111,17 +140,30 @@ class Result:
 
     @property
     def image_only(self) -> bool:
-        """Whether the model did without its clinical values, because some are missing."""
+        """Whether the model did without its clinical values, because some are missing.
+
+        >>> result.image_only, result.missing
+        (False, ())
+        """
         return bool(self.missing)
 
     @property
     def uncalibrated(self) -> dict[str, float] | None:
+        """The members' mean probabilities, before calibration.
+
+        >>> round(sum(result.uncalibrated.values()), 6)
+        1.0
+        """
         if self.probabilities is None or self.members is None:
             return None
         return dict(zip(self.probabilities, np.mean(self.members, 0).tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the pixels, ready for JSON."""
+        """Everything but the pixels, ready for JSON.
+
+        >>> result.to_dict()["outcome"]
+        'confident'
+        """
         return {
             "outcome": self.outcome,
             "label": self.label,

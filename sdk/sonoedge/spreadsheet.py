@@ -32,7 +32,7 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row]]:
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
     """Write cells so that a spreadsheet shows them as text and `read_rows` gets them back.
 
-    sonoedge.write_rows(Path("cases.csv"), [{"patient": "007", "image": "a.png", "label": "ba"}])
+    >>> sonoedge.write_rows(Path("cases.csv"), [{"patient": "007", "image": "a.png", "label": "ba"}])
     """
     text = to_csv(rows)
     write_text(path, text if text.isascii() else f"\ufeff{text}")  # without the mark, Excel garbles UTF-8

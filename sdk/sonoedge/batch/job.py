@@ -17,15 +17,33 @@ WRITING = threading.Lock()  # a worker that is told to stop waits for this, so i
 
 @dataclass(frozen=True)
 class Answer:
+    """One patient's result in a batch, or the error that took its place.
+
+    >>> from sonoedge.batch import Answer
+    >>> Answer("007", result.to_dict()).result["label"]
+    'ba'
+    """
+
     patient: str
     result: dict[str, Any] | None = None  # as `Result.to_dict` gives it
     error: str = ""  # why there is none, or why its DICOM files were not written
 
     def to_dict(self) -> dict[str, Any]:
+        """The patient's id and their result, ready for JSON.
+
+        >>> from sonoedge.batch import Answer
+        >>> Answer("007", error="a.png is damaged").to_dict()
+        {'patient': '007', 'outcome': 'error', 'error': 'a.png is damaged'}
+        """
         error = {"error": self.error} if self.error else {}
         return {"patient": self.patient, **(self.result or {"outcome": "error"}), **error}
 
     def to_row(self, manifest: Manifest) -> Row:
+        """A row of results.csv.
+
+        >>> from sonoedge.batch import Answer
+        >>> sonoedge.write_rows(Path("results.csv"), [Answer("007", result.to_dict()).to_row(model.manifest)])
+        """
         result = self.to_dict()
         probabilities = result.get("probabilities") or {}
         return {
@@ -45,7 +63,14 @@ class Answer:
 
 @dataclass(frozen=True)
 class Job:
-    """What to do for each patient. It names its model, as each process must load its own."""
+    """What to do for each patient. It names its model, as each process must load its own.
+
+    >>> from sonoedge.batch import Job, table_patients
+    >>> sonoedge.write_rows(Path("cases.csv"), [{"patient": "007", "image": "a.png", "roi": "full"}])
+    >>> (patient,) = table_patients(Path("cases.csv"), model.manifest)
+    >>> Job()(patient).error
+    'Cannot open ...a.png: ...'
+    """
 
     model: Path | None = None
     backend: str | None = None

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from sonoedge.batch.job import WRITING, Answer
 from sonoedge.cases.patient import PatientFiles
 
-MAX_HELPING = 8  # patients handed over at once: fewer messages, but a coarser progress bar
+MAX_CHUNK_SIZE = 8  # patients handed over at once: fewer messages, but a coarser progress bar
 STOPS = (signal.SIGINT, signal.SIGTERM)  # these reach the whole group, and are the parent's to handle
 WRITING_SECONDS = 5  # that a stopped worker gets to finish a patient's DICOM files
 DIED = "The process that read this patient's files died. One of them may be damaged, or too large for the memory."
@@ -24,18 +24,25 @@ DIED = "The process that read this patient's files died. One of them may be dama
 def predict_all(
     patients: Iterable[PatientFiles], job: Callable[[PatientFiles], Answer], workers: int | None = None
 ) -> Generator[Answer, None, None]:
-    """An answer for each patient, in order. A script calls this under `if __name__ == "__main__"`."""
+    """An answer for each patient, in order. A script calls this under `if __name__ == "__main__"`.
+
+    >>> from sonoedge.batch import Job, predict_all, table_patients
+    >>> sonoedge.write_rows(Path("cases.csv"), [{"patient": "007", "image": "a.png", "roi": "full"}])
+    >>> patients = table_patients(Path("cases.csv"), model.manifest)
+    >>> [answer.patient for answer in predict_all(patients, Job(), workers=1)]
+    ['007']
+    """
     waiting = deque(patients)
     while waiting:
         count = min(workers or _cores(), len(waiting))
-        helping = min(len(waiting) // (16 * count) + 1, MAX_HELPING)
+        chunk_size = min(len(waiting) // (16 * count) + 1, MAX_CHUNK_SIZE)
         # After a crash in native code, only going one at a time shows whose file caused it.
-        if not (yield from _drain(waiting, job, count, helping)) and not (yield from _drain(waiting, job, 1, 1)):
+        if not (yield from _drain(waiting, job, count, chunk_size)) and not (yield from _drain(waiting, job, 1, 1)):
             yield Answer(waiting.popleft().name, error=DIED)
 
 
 def _drain(
-    waiting: deque[PatientFiles], job: Callable[[PatientFiles], Answer], workers: int, helping: int
+    waiting: deque[PatientFiles], job: Callable[[PatientFiles], Answer], workers: int, chunk_size: int
 ) -> Generator[Answer, None, bool]:
     """Answer and remove the patients. Returns False if a process died first."""
     fresh = multiprocessing.get_context("spawn")  # a fork would copy the runtimes' locks without their threads
@@ -45,9 +52,11 @@ def _drain(
     try:
         with lifeline, ProcessPoolExecutor(workers, fresh, _start_worker, (lifeline,)) as pool, held:
             # `pool.map` would cancel its futures when interrupted, and a pool that then breaks trips over them.
-            starts = range(0, len(patients), helping)
+            starts = range(0, len(patients), chunk_size)
             with _stops_deferred():
-                futures = deque(pool.submit(_answer_each, job, patients[start : start + helping]) for start in starts)
+                futures = deque(
+                    pool.submit(_answer_each, job, patients[start : start + chunk_size]) for start in starts
+                )
             while futures:
                 for answer in futures.popleft().result():
                     waiting.popleft()

@@ -12,7 +12,7 @@ from sonoedge.inputs.dicom_identity import is_no_scan
 from sonoedge.manifest import Manifest
 from sonoedge.preprocess import Roi
 
-# Scans are told by content, and a DICOM file may end in anything. So it is the rest that is listed.
+# A DICOM file can have any name, so this lists the names of what is not a scan.
 NO_SCAN = re.compile(
     r"\..*|__macosx|dicomdir|thumbs\.db|lockfile|version|readme"
     r"|.*\.(csv|tsv|txt|md|json|xml|ini|log|toml|html?|css|js|pdf|rtf|od[ts]|docx?|xlsx?|pptx?|hl7|aae|xmp|sono"
@@ -23,7 +23,14 @@ DOCUMENT_STARTS = (b"%PDF-", b"{\\rtf", b"<?xml", b"MSH|")
 
 
 def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] | None = None) -> list[PatientFiles]:
-    """Each subfolder is one patient, and so is each loose file. `boxes` has the box for every image of a view."""
+    """Each subfolder is one patient, and so is each loose file. `boxes` has the box for every image of a view.
+
+    >>> from sonoedge.batch import folder_patients
+    >>> Path("exams/007").mkdir(parents=True)
+    >>> result.images[0].crop.save("exams/007/a.png")
+    >>> [patient.name for patient in folder_patients(Path("exams"), model.manifest, {"gallbladder": "full"})]
+    ['007']
+    """
     boxes = boxes or {}
     if lacking := [name for name, view in manifest.views.items() if view.needs_box and name not in boxes]:
         raise InputError(
@@ -37,7 +44,7 @@ def folder_patients(folder: Path, manifest: Manifest, boxes: Mapping[str, Roi] |
 
 
 def folder_files(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> list[ImageFile]:
-    """Those of one patient, at any depth."""
+    """One patient's files, at any depth."""
     found = [(file, _view_of(file, path, views)) for file in _files(path)]
     return [ImageFile(file, view, boxes.get(view)) for file, view in found]
 
@@ -50,7 +57,7 @@ def _patient(path: Path, views: Collection[str], boxes: Mapping[str, Roi]) -> Pa
 
 
 def _view_of(file: Path, top: Path, views: Collection[str]) -> str:
-    """With several, the name of the file or of a folder above it starts with the view's."""
+    """If the model has several views, the name of the file or of a folder above it must start with one's name."""
     parts = [normalise_name(part) for part in file.relative_to(top).parts]
     named = [view for view in views if len(views) == 1 or any(part.startswith(normalise_name(view)) for part in parts)]
     named = [view for view in named if not any(other != view and other.startswith(view) for other in named)]

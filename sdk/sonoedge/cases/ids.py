@@ -70,7 +70,10 @@ THOUSANDS = re.compile(r"[,.'\s](?=\d{3})")
 def id_fault(patient: str) -> str:
     """Why this id may stand for several patients, and what to do. Empty for a sound id.
 
-    sonoedge.id_fault("unknown")  # "the patient id 'unknown' is a placeholder, ..."
+    >>> sonoedge.id_fault("unknown")
+    "the patient id 'unknown' is a placeholder, ..."
+    >>> sonoedge.id_fault("007")
+    ''
     """
     if found := DAMAGED.fullmatch(patient):
         return f"the patient id {patient!r} is {list(DAMAGE)[(found.lastindex or 1) - 1]}. {RESTORE}"
@@ -94,7 +97,7 @@ def check_zero(ids: Sequence[tuple[str, str]]) -> None:
 
 
 def check_not_rounded(ids: Iterable[tuple[str, str]]) -> None:
-    """Takes each id after where it stands. A real id may end in zeros too, so it is the column that tells."""
+    """`ids` are (row name, id). A real id may end in zeros too, so it refuses only if half of the long ids do."""
     long: dict[str, str] = {}
     for where, patient in ids:
         if len(patient) > SPREADSHEET_DIGITS and (found := LONG_NUMBER.fullmatch(THOUSANDS.sub("", patient))):

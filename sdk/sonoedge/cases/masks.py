@@ -17,8 +17,8 @@ def read_mask(path: Path, image: Path) -> Flags:
     levels = np.atleast_3d(np.asarray(mask)).max(2)
     if not levels.any():
         raise InputError(f"The mask {path} is empty. Outline the organ, or leave the cell blank.")
-    marked: Flags = levels > levels.max() / 2  # so that JPEG's ripples are no part of it
-    return marked
+    inside: Flags = levels > levels.max() / 2  # so that JPEG's ripples are no part of it
+    return inside
 
 
 def box_of(mask: Flags) -> Box:

@@ -24,7 +24,7 @@ class ImageFile:
     presumed_crop: bool = False  # its roi is "full" only because no box was given
 
     def box(self, view: View) -> Roi | None:
-        """Its own, or else its mask's. None leaves it to the view's rule."""
+        """Its roi, or else the box around its mask. With None, the view's own rule finds the region."""
         if self.roi is None and self.mask and view.region == "box":
             return box_of(read_mask(self.mask, self.image))
         return self.roi
@@ -35,7 +35,7 @@ class PatientFiles:
     name: str
     files: Sequence[ImageFile]
     clinical: Mapping[str, str] = field(default_factory=dict)
-    problem: str = ""  # with their rows or their folder, which costs this patient alone
+    problem: str = ""  # what is wrong with their rows or folder. The other patients are still judged
     has_id: bool = True  # or else its name is only that of its files
 
     def predict(self, model: Model, source: str | None = None) -> Result:

@@ -23,7 +23,7 @@ DECIMAL_COMMA, THOUSANDS_POINT = re.compile(r"-?[\d.]+,\d+"), re.compile(r"-?[1-
 
 @dataclass(frozen=True, kw_only=True)
 class CaseRow(ImageFile):
-    """A row pasted twice gives equal entries."""
+    """Two rows that say the same are equal, so a row that was pasted twice counts once."""
 
     patient: str
     where: str = field(compare=False)  # file and row, for messages
@@ -34,7 +34,7 @@ AnyRow = TypeVar("AnyRow", bound=CaseRow)
 
 
 def read_table(path: Path, columns: Iterable[str]) -> list[tuple[str, Row]]:
-    """Each row, after where it stands. The table needs these `columns` too."""
+    """Each row, with the words that name it in messages. The table needs these `columns` too."""
     required = [*REQUIRED, *(name.lower() for name in columns)]
     rows = [(f"{path}, row {number}", row) for number, row in read_rows(path, required)]
     if not rows:
@@ -61,12 +61,12 @@ def read_row(where: str, row: Row, folder: Path, views: Collection[str]) -> Case
     return CaseRow(image, view, roi, mask, patient=row["patient"], where=where, cells=row)
 
 
-def check_spelling(entries: Sequence[CaseRow]) -> None:
+def check_spelling(rows: Sequence[CaseRow]) -> None:
     spelt: dict[str, str] = {}
-    for entry in entries:
-        if (first := spelt.setdefault(normalise_name(entry.patient), entry.patient)) != entry.patient:
+    for row in rows:
+        if (first := spelt.setdefault(normalise_name(row.patient), row.patient)) != row.patient:
             raise CasesError(
-                f"{entry.where}: patient {entry.patient!r} differs from {first!r} only in case. Spell each id one way."
+                f"{row.where}: patient {row.patient!r} differs from {first!r} only in case. Spell each id one way."
             )
 
 
@@ -79,28 +79,28 @@ def check_decimals(rows: Iterable[tuple[str, Row]], inputs: Collection[str]) -> 
                 raise CasesError(f"{where}: {name} is {cell} among decimal commas. Write no point for thousands.")
 
 
-def clinical_values(entries: Sequence[AnyRow], inputs: Mapping[str, Clinical]) -> list[tuple[AnyRow, dict[str, str]]]:
-    """Each patient's first entry, and their values as typed. A value may stand in any of a patient's rows."""
-    check_decimals([(entry.where, entry.cells) for entry in entries], inputs)
+def clinical_values(rows: Sequence[AnyRow], inputs: Mapping[str, Clinical]) -> list[tuple[AnyRow, dict[str, str]]]:
+    """Each patient's first row, and their values as typed. A value may stand in any of a patient's rows."""
+    check_decimals([(row.where, row.cells) for row in rows], inputs)
     firsts: dict[str, AnyRow] = {}
     values: dict[str, dict[str, str]] = defaultdict(dict)
-    for entry in entries if inputs else ():
-        known = values[firsts.setdefault(entry.patient, entry).patient]
+    for row in rows if inputs else ():
+        known = values[firsts.setdefault(row.patient, row).patient]
         for name, wanted in inputs.items():
-            if name.lower() not in entry.cells:
-                raise CasesError(f"{entry.where}: there is no column {name!r}, which the model reads. Add it.")
-            with row_context(entry):
-                number = read_value(name, cell := entry.cells[name.lower()], wanted)
+            if name.lower() not in row.cells:
+                raise CasesError(f"{row.where}: there is no column {name!r}, which the model reads. Add it.")
+            with row_context(row):
+                number = read_value(name, cell := row.cells[name.lower()], wanted)
             if number is not None and number != read_value(name, known.setdefault(name, cell), wanted):
                 raise CasesError(
-                    f"{entry.where}: patient {entry.patient!r} has both {known[name]} and {cell} as {name}. Keep one."
+                    f"{row.where}: patient {row.patient!r} has both {known[name]} and {cell} as {name}. Keep one."
                 )
-    return [(entry, values[patient]) for patient, entry in firsts.items()]
+    return [(row, values[patient]) for patient, row in firsts.items()]
 
 
 @contextmanager
-def row_context(entry: CaseRow) -> Iterator[None]:
+def row_context(row: CaseRow) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise CasesError(f"{entry.where}: {error}") from error
+        raise CasesError(f"{row.where}: {error}") from error

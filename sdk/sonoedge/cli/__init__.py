@@ -24,7 +24,7 @@ def main() -> None:
 
         for entry in entry_points(group="sonoedge.commands"):
             app.add_command(entry.load(), entry.name)
-    # Leave as on Ctrl-C, so that drafts and temporary folders are removed.
+    # Leave as on Ctrl-C, so that temporary files and folders are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that this terminal cannot spell must not cost the result
         sys.stdout.reconfigure(errors="backslashreplace")

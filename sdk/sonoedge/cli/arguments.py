@@ -48,7 +48,7 @@ def with_boxes(files: Sequence[ImageFile], rois: Sequence[str], views: Collectio
         typed.setdefault(_view(name, views, f"--roi {text}") if name else None, []).append(box)
     if None in typed and len(typed) > 1:
         raise InputError("Some --roi name a view and some do not. Write each as VIEW=x,y,w,h.")
-    marked = list(files)
+    boxed = list(files)
     for view, texts in typed.items():
         boxes = list(map(parse_roi, texts))
         places = [place for place, file in enumerate(files) if view in (None, file.view)]
@@ -57,8 +57,8 @@ def with_boxes(files: Sequence[ImageFile], rois: Sequence[str], views: Collectio
         if view is None and len(views) > 1 and len(boxes) == 1 and not is_full(boxes[0]):
             raise InputError(f"Say which view the box is for, as in --roi {min(views)}={texts[0]}.")
         for turn, place in enumerate(places):
-            marked[place] = replace(files[place], roi=boxes[turn % len(boxes)])
-    return marked
+            boxed[place] = replace(files[place], roi=boxes[turn % len(boxes)])
+    return boxed
 
 
 def view_boxes(rois: Sequence[str], views: Collection[str]) -> dict[str, Roi]:

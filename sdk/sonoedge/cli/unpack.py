@@ -21,15 +21,15 @@ def unpack(bundle: Bundle, folder: Path) -> None:
     files = {**bundle.parts(), **make_vectors(bundle.manifest), SCHEMA: json.dumps(json_schema(), indent=2).encode()}
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as drafts:
-        draft = Path(drafts) / "unpacked"
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as scratch:
+        unfinished = Path(scratch) / "unpacked"
         for name, data in files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(data)
+            (unfinished / name).parent.mkdir(parents=True, exist_ok=True)
+            (unfinished / name).write_bytes(data)
             if name.endswith(PACKAGE):
-                unzip_package(data, Path(drafts)).rename(draft / name.removesuffix(".zip"))
+                unzip_package(data, Path(scratch)).rename(unfinished / name.removesuffix(".zip"))
         if target.exists():  # it may be the working folder, which must not be swapped from under the shell
-            for path in list(draft.iterdir()):
+            for path in list(unfinished.iterdir()):
                 path.rename(target / path.name)
         else:
-            draft.rename(target)
+            unfinished.rename(target)

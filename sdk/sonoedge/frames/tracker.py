@@ -46,7 +46,7 @@ class ScreenTracker:
         if self._aligner:
             return self._follow(picture, self._aligner)
         if self._scan and not self._scan.plane and self._is_as_before(picture, UPRIGHT):
-            self._scan = self._scan.later(picture)
+            self._scan = replace(self._scan, picture=picture)
             return self._scan, True
         scan = self._remember(search(picture, self._source, *self._runtime))
         if scan.bounds:  # until a scan shows, a dark frame could be either
@@ -77,7 +77,8 @@ class ScreenTracker:
         self._motion, homography = match.motion, match.motion @ self._homography
         as_sharp = self._crispness / MAX_SOFTENING < match.crispness < self._crispness * MAX_SOFTENING
         if as_sharp and self._is_as_before(picture, homography):
-            self._scan = self._scan.later(picture, homography)
+            plane = self._scan.plane.later(picture, homography) if self._scan.plane else None
+            self._scan = replace(self._scan, picture=picture, plane=plane)
             return self._scan, True
         scan = on_plane(
             picture, homography, "display" if self._whole_display else "edges", *self._runtime, bool(self._on_its_side)

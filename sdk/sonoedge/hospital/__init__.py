@@ -36,6 +36,10 @@ def write_dicom(
     """Write the report and the capture under new names, and return their paths. On an `Error`, neither is left.
 
     They join the patient and study of the DICOM files among `inputs`. With none, they start a study.
+
+    >>> from sonoedge.hospital import write_dicom
+    >>> [path.suffix for path in write_dicom(result, model.manifest, "out", patient_id="007")]
+    ['.dcm', '.dcm']
     """
     headers = read_headers(inputs)
     if not headers and not _fits(patient_id):
@@ -84,9 +88,9 @@ def _identifiers(header: Dataset) -> Dataset:
 def _write_all(files: dict[Path, bytes]) -> list[Path]:
     """No file gets its name before all are written."""
     try:
-        with ExitStack() as drafts:
+        with ExitStack() as open_files:
             for path, data in files.items():
-                file = drafts.enter_context(write_whole(path))
+                file = open_files.enter_context(write_whole(path))
                 file.write(data)
                 file.flush()
     except BaseException:

@@ -15,7 +15,8 @@ def file_kind(path: str | os.PathLike[str]) -> str:
 
     A system's decoder would show what is left of such a file without a word.
 
-        image = my_decoder(path) if sonoedge.file_kind(path) == "heic" else path
+    >>> sonoedge.file_kind(sonoedge.SAMPLE)
+    'other'
     """
     with opened(path, "the file") as file:
         kind = format_of(file)

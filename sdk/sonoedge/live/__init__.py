@@ -32,7 +32,13 @@ class Counts:
 
 
 class Live:
-    """A running result from the best frames so far. Any thread may call it, and pushing a frame never waits."""
+    """A running result from the best frames so far. Any thread may call it, and pushing a frame never waits.
+
+    >>> with sonoedge.Live(model, roi="full") as live:
+    ...     live.push(result.images[0].crop)
+    >>> live.result().label
+    'ba'
+    """
 
     def __init__(
         self,
@@ -64,7 +70,14 @@ class Live:
         other_rois: Mapping[str, Rois | None] | None = None,
         source: str | None = "export",
     ) -> None:
-        """Forget every frame and setting. Nothing of the last patient is delivered once this returns."""
+        """Forget every frame and setting. Nothing of the last patient is delivered once this returns.
+
+        >>> with sonoedge.Live(model, roi="full") as live:
+        ...     live.push(result.images[0].crop)
+        ...     live.new_patient(roi="full")
+        >>> print(live.result())
+        None
+        """
         with self._delivering, self._changed:  # first, so that a refused argument cannot leave their result standing
             self._running: RunningResult | None = None
             self._result: Result | None = None
@@ -75,27 +88,59 @@ class Live:
             self._running = running
 
     def push(self, frame: Still | bytearray | memoryview) -> None:
-        """An encoded frame, an array or a PIL image. It is copied, and takes the place of any that still waits."""
+        """Offer an encoded frame, an array or a PIL image. It is copied, and replaces any frame that still waits.
+
+        >>> with sonoedge.Live(model, roi=(686, 480, 476, 354), source="photo") as live:
+        ...     live.push(sonoedge.SAMPLE.read_bytes())
+        """
         running = self._running
         if isinstance(frame, np.ndarray | Image.Image):
             frame = frame.copy()
         self._offer(running, bytes(frame) if isinstance(frame, bytearray | memoryview) else frame)
 
     def push_raw(self, buffer: Any, width: int, height: int, pixel_format: str, stride: int | None = None) -> None:
-        """`pixel_format` lists the bytes as they lie in memory, and `stride` is the bytes from row to row."""
+        """Offer a probe's buffer. `pixel_format` lists its bytes in memory order, and `stride` is the bytes in a row.
+
+        >>> with sonoedge.Live(model, roi="full") as live:
+        ...     live.push_raw(bytes(64 * 48 * 4), 64, 48, "bgra")
+        >>> live.result().reasons[0].code
+        'blank'
+        """
         self._offer(self._running, from_buffer(buffer, width, height, pixel_format, stride))
 
     @property
     def counts(self) -> Counts:
+        """What became of this patient's frames.
+
+        >>> with sonoedge.Live(model, roi="full") as live:
+        ...     live.push(result.images[0].crop)
+        >>> live.counts
+        Counts(pushed=1, ranked=1, dropped=0, repeated=0, failed=0)
+        """
         return self._counts
 
     @property
     def status(self) -> Status:
-        """Of the latest frame that was looked at."""
+        """Whether the latest frame was usable, and why not.
+
+        >>> with sonoedge.Live(model, roi="full") as live:
+        ...     live.push(result.images[0].crop)
+        ...     _ = live.result(wait=True)
+        ...     live.status.usable
+        True
+        """
         return self._status
 
     def result(self, wait: bool = False) -> Result | None:
-        """None before the first frame. Raises if the latest frame could not be read, or the worker has failed."""
+        """The latest result, or None before the first frame. `wait` first lets the pushed frames finish.
+
+        It raises if the latest frame could not be read, or the worker has failed.
+
+        >>> with sonoedge.Live(model, roi="full") as live:
+        ...     live.push(result.images[0].crop)
+        ...     live.result(wait=True).outcome
+        'confident'
+        """
         with self._changed:
             if wait and threading.current_thread() is not self._worker:
                 # Counted now, as a probe that outruns the model always has another frame waiting.
@@ -109,7 +154,11 @@ class Live:
             return self._result
 
     def close(self) -> None:
-        """Finish the last frame and stop. `result` still answers, and later frames are ignored."""
+        """Finish the last frame and stop. `result` still answers, and later frames are ignored.
+
+        >>> live = sonoedge.Live(model, roi="full")
+        >>> live.close()
+        """
         with self._changed:
             self._closed = True
             self._changed.notify_all()

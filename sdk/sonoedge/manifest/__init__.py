@@ -83,17 +83,29 @@ class Manifest(Limited):
 
     @property
     def clinical_optional(self) -> bool:
-        """Whether the model can answer from the images alone when a clinical value is missing."""
+        """Whether the model can answer from the images alone when a clinical value is missing.
+
+        >>> model.manifest.clinical_optional
+        False
+        """
         return self.image_only is not None
 
     @property
     def positive_index(self) -> int | None:
-        """The positive class's place in `classes`."""
+        """The positive class's place in `classes`.
+
+        >>> model.manifest.positive_index
+        1
+        """
         return None if self.positive is None else self.classes.index(self.positive)
 
     @property
     def clinical_width(self) -> int:
-        """The length of the graph's `clinical` tensor. Where the values are optional, it ends in a flag."""
+        """The length of the graph's `clinical` tensor. Where the values are optional, it ends in a flag.
+
+        >>> model.manifest.clinical_width
+        0
+        """
         return len(self.clinical) + self.clinical_optional
 
     def to_json(self) -> str:

@@ -13,7 +13,14 @@ from sonoedge.screen.scan import Scan, Source
 
 @dataclass(frozen=True)
 class StoredCrop:
-    """A crop that the SDK cut earlier, with what it must remember of its original. It needs no box."""
+    """A crop that the SDK cut earlier, to be judged again. It needs no box.
+
+    Keep its `source` and `frame`, because photos and clips have their own limits.
+
+    >>> image = result.images[0]
+    >>> model.predict(sonoedge.StoredCrop(image.crop, image.source, image.frame)).label == result.label
+    True
+    """
 
     image: Image.Image
     source: Source = "export"

@@ -1,4 +1,4 @@
-"""Regions that cannot be judged, whether they come from a photo or an export."""
+"""Crops that cannot be judged, whether they come from a photo or an export."""
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,7 @@ MAX_STEP = 40  # grey levels, so that callipers and lettering do not outweigh ti
 
 
 def crop_codes(box: Box, tensor: Pixels) -> list[str]:
-    """Return the reason codes that make a region unusable."""
+    """The reason codes that make a crop unusable, from its pixels."""
     if min(box[2:]) < MIN_SIDE:
         return ["too_small"]
     if all(_is_flat(tensor[..., channel]) for channel in range(tensor.shape[2])):
@@ -25,7 +25,7 @@ def crop_codes(box: Box, tensor: Pixels) -> list[str]:
 
 
 def output_codes(outputs: dict[str, Floats], view: int = 0) -> list[str]:
-    """The same, from what the graph made of this view's region."""
+    """The reason codes that make a crop unusable, from the graph's outputs for its view."""
     scores = _wrong_input_scores(outputs, view)
     if not (np.isfinite(scores).all() and np.isfinite(outputs[LOGITS]).all()):
         return ["invalid_output"]

@@ -48,7 +48,7 @@ def of_place(plane: ScreenPlane, bounds: Bounds, size: Size) -> list[str]:
 
 
 def of_pixels(view: Image.Image, tensor: Pixels) -> list[str]:
-    """`view` is the region with its veil on, and `tensor` is what the model gets of it."""
+    """`view` is the region before its reflection is removed, and `tensor` is what the model gets of it."""
     clipped = sum(view.convert("L").histogram()[250:]) / (view.width * view.height)
     found = {"glare": clipped > MAX_CLIPPED, "moire": _fringes(tensor.mean(2)) > MAX_FRINGES}
     return [code for code, holds in found.items() if holds]

@@ -26,12 +26,12 @@ class Pose(NamedTuple):
 
 def transform_points(homography: Floats, points: Floats) -> Floats:
     lifted = points @ homography[:, :2].T + homography[:, 2]
-    carried: Floats = lifted[..., :2] / lifted[..., 2:]
-    return carried
+    transformed: Floats = lifted[..., :2] / lifted[..., 2:]
+    return transformed
 
 
 def within(homography: Floats, points: Floats, reach: float = 0.5) -> Flags:
-    """Which points lie this many shares from the rectangle's middle, or less. None beyond its horizon does."""
+    """Which points lie within `reach` of the rectangle's middle, in its shares. Those beyond its horizon do not."""
     inverse = np.linalg.inv(homography)
     across, down, scale = (points @ row[:2] + row[2] for row in inverse)
     return np.asarray(np.maximum(np.abs(across - scale / 2), np.abs(down - scale / 2)) < reach * scale)

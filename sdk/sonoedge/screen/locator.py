@@ -63,8 +63,8 @@ def sample(grid: Floats, points: Floats) -> Floats:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    shares: Floats = (1 + np.tanh(logits / 2)) / 2
-    return shares
+    probabilities: Floats = (1 + np.tanh(logits / 2)) / 2
+    return probabilities
 
 
 @cache

@@ -28,7 +28,7 @@ from sonoedge.screen.outline import find_area
 from sonoedge.screen.reflection import Reflection, measure_reflection
 from sonoedge.screen.warp import Patch, cut_out, true_size
 
-LEAST_SCAN_CHANCE = 0.15
+LEAST_SCAN_PROBABILITY = 0.15
 RIM = 0.012  # of the scan area
 MOST_CLIPPED = 0.2  # of a box, on each side
 MOST_UNSEEN = 0.05
@@ -40,14 +40,14 @@ MIDDLES = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]])  # of a square's si
 
 @dataclass(frozen=True, eq=False)
 class ScreenPlane:
-    """Bounds here are shares of the plane's rectangle, which is the display unless only the scan was found."""
+    """A rectangle in a photo: the display, or the scan if no display was found. Bounds are shares of it."""
 
     photo: DecodedImage
     thumbnail: Pixels
     maps: Maps
     homography: Floats  # to shares of the photo that the maps are of
     drift: Floats = field(default_factory=lambda: np.eye(3))  # from there to shares of this one
-    on_its_side: bool = False  # and which side is not known, so the rectangle may be upside down
+    on_its_side: bool = False  # it lies on one side or the other, so the rectangle may be upside down
 
     @cached_property
     def area(self) -> Bounds | None:
@@ -105,7 +105,7 @@ class ScreenPlane:
         return self.homography @ window(bounds)
 
     def later(self, photo: DecodedImage, homography: Floats) -> "ScreenPlane":
-        """A later frame, in which the rectangle has moved. What was measured of it is kept."""
+        """A later frame, in which the rectangle has moved. Its measurements are kept."""
         moved = copy(self)
         vars(moved).update(photo=photo, drift=homography @ np.linalg.inv(self.homography))
         return moved
@@ -116,9 +116,9 @@ class ScreenPlane:
         return bool((np.abs(middles - 0.5) < 0.5 + MOST_UNSEEN * np.ptp(middles, axis=0)).all())
 
     def bounds_of(self, box: tuple[float, float, float, float]) -> Bounds | None:
-        """A box on the photo keeps the middles of its sides. Its corners would swell it with every degree of turn.
+        """Where a box on the photo lies on the plane. None if it is over half the rectangle's size off the rectangle.
 
-        None unless it lies on the rectangle, give or take half its size.
+        The middles of its sides are mapped, because mapping its corners would enlarge it in a tilted photo.
         """
         x, y, width, height = box
         homography, corners = self.drift @ self.homography, (SQUARE * (width, height) + (x, y)) / self.photo.size
@@ -146,7 +146,7 @@ class ScreenPlane:
         middle = transform_points(self.onto(bounds), np.full(2, 0.5))
         if self.area and within(self.onto(self.area), middle):
             return True
-        return bool(sigmoid(self.under(self.maps.area, bounds)).mean() > LEAST_SCAN_CHANCE)
+        return bool(sigmoid(self.under(self.maps.area, bounds)).mean() > LEAST_SCAN_PROBABILITY)
 
     def under(self, grid: Floats, bounds: Bounds) -> Floats:
         """One of the maps, at points spread over these bounds."""
@@ -160,7 +160,7 @@ class ScreenPlane:
         return cut_out(self.photo.image, self.drift @ self.onto(bounds), self.size_of(bounds), shrink, mode)
 
     def view(self, bounds: Bounds) -> Image.Image:
-        """Rectified, with the veil still on. Colour needs less care than brightness, which saves much of the time."""
+        """Rectified, with the reflection still on. To save time, colour is resampled more coarsely."""
         patch = self.patch(bounds, mode="YCbCr")
         brightness = replace(patch, pixels=patch.pixels.getchannel("Y")).rectified()
         return Image.merge("YCbCr", [brightness, *patch.rectified(NEAREST).split()[1:]]).convert("RGB")

@@ -1,4 +1,4 @@
-"""The veil of reflected light that lifts a photographed screen's black, and how to take it off.
+"""Reflected light, which turns a photographed screen's black to grey, and how to remove it.
 
 Only a smooth surface is subtracted and one gain applied, so no detail can be added.
 """
@@ -13,7 +13,7 @@ from sonoedge.preprocess import BILINEAR
 from sonoedge.screen.geometry import grid_centres, transform_points
 from sonoedge.screen.locator import CELLS, GRID, SIDE, Maps
 
-GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a veil is more nearly an offset
+GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a reflection is more nearly an offset
 LIGHT = np.linspace(0, 1, 256, dtype=np.float32) ** GAMMA
 LUMA = np.array([[0.299], [0.587], [0.114]])
 FITTED_CELLS = 600
@@ -38,8 +38,8 @@ class Reflection:
         surface, gains = (self.surface @ LUMA, self.gains @ LUMA) if view.mode == "L" else (self.surface, self.gains)
         coarse = np.maximum(_terms((points - self.middle) / self.span) @ surface, 0).astype(np.float32)
         bands = []
-        for band, veil, gain in zip(view.split(), np.moveaxis(coarse, -1, 0), gains, strict=True):
-            light = LIGHT.take(np.asarray(band)) - np.asarray(Image.fromarray(veil).resize(view.size, BILINEAR))
+        for band, reflected, gain in zip(view.split(), np.moveaxis(coarse, -1, 0), gains, strict=True):
+            light = LIGHT.take(np.asarray(band)) - np.asarray(Image.fromarray(reflected).resize(view.size, BILINEAR))
             levels = np.clip(light * np.float32(gain), 0, 1) ** np.float32(1 / GAMMA)
             bands.append(Image.fromarray((levels * 255 + 0.5).astype(np.uint8)))
         return Image.merge(view.mode, bands)
@@ -70,7 +70,7 @@ def _terms(points: Floats) -> Floats:
 
 
 def _fit_under(terms: Floats, light: Floats, black: Flags) -> Floats:
-    """A surface through the black cells that stays under the others: what is darker than the veil cannot be."""
+    """A surface through the black cells that stays under the others, since nothing is darker than the reflection."""
     stiffness = np.diag([1e-6, 0.002, 0.002, 0.01, 0.01, 0.01])
     weights = black.astype(float)
     for _ in range(ROUNDS):

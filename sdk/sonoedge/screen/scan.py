@@ -44,7 +44,12 @@ MIN_SCREEN_SIDE, MIN_SCREEN_ASPECT = 192, 1.2
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """What `find_scan` found. Corners run clockwise from the screen's top left, in pixels of the picture."""
+    """What `find_scan` found. Corners run clockwise from the screen's top left, in pixels of the picture.
+
+    >>> scan = sonoedge.find_scan(sonoedge.SAMPLE)
+    >>> model.predict(scan, roi=(130, 120, 500, 380)).images[0].source  # the box is on `scan.image`
+    'photo'
+    """
 
     source: Source
     basis: Basis | None  # what the geometry rests on
@@ -54,7 +59,12 @@ class Scan:
 
     @cached_property
     def bounds(self) -> Bounds | None:
-        """Of the scan area, on the plane or the export."""
+        """The scan area's left, top, right and bottom, in shares of the display or the export. None if not found.
+
+        >>> left, top, right, bottom = sonoedge.find_scan(sonoedge.SAMPLE).bounds
+        >>> 0 < left < right < 1
+        True
+        """
         if self.plane:  # whoever gives corners has seen the scan, even if the locator does not
             return self.plane.area or (WHOLE if self.basis == "corners" else None)
         if self.source == "photo":
@@ -63,16 +73,30 @@ class Scan:
 
     @property
     def display(self) -> Corners | None:
+        """The display's corners, or None if it was not seen.
+
+        >>> len(sonoedge.find_scan(sonoedge.SAMPLE).display)
+        4
+        """
         seen = self.bounds if self.source == "export" else self.basis not in (None, "scan")
         return self._corners(WHOLE) if seen else None
 
     @property
     def area(self) -> Corners | None:
+        """The scan area's corners, or None if there is no scan.
+
+        >>> len(sonoedge.find_scan(sonoedge.SAMPLE).area)
+        4
+        """
         return self.bounds and self._corners(self.bounds)
 
     @cached_property
     def image(self) -> Image.Image | None:
-        """The scan area alone: cropped from an export, rectified and cleaned from a photo."""
+        """The scan area alone: cropped from an export, rectified and cleaned from a photo.
+
+        >>> sonoedge.find_scan(sonoedge.SAMPLE).image.mode
+        'RGB'
+        """
         if self.bounds is None:
             return None
         if self.plane:
@@ -81,17 +105,21 @@ class Scan:
 
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
-        """Why to take the photo again. Blur, size, glare and moire depend on the box, so `predict` judges those."""
+        """Why to take the photo again. Blur, size, glare and moire depend on the box, so `predict` judges those.
+
+        >>> sonoedge.find_scan(sonoedge.SAMPLE).reasons
+        ()
+        """
         codes = checks.of_photo(self.plane) if self.plane else []
         seen = self.plane.area if self.plane else self.bounds
         return tuple(map(Reason.of, codes if seen else [*codes, "no_scan"]))
 
-    def later(self, picture: DecodedImage, homography: Floats | None = None) -> "Scan":
-        """A later frame that shows much the same. In a photo, the display has moved to `homography`."""
-        plane = None if self.plane is None or homography is None else self.plane.later(picture, homography)
-        return replace(self, picture=picture, plane=plane)
-
     def to_dict(self) -> dict[str, Any]:
+        """Everything but the pixels, ready for JSON.
+
+        >>> list(sonoedge.find_scan(sonoedge.SAMPLE).to_dict())
+        ['source', 'basis', 'display', 'area', 'reasons']
+        """
         found = {"source": self.source, "basis": self.basis, "display": self.display, "area": self.area}
         return {**found, "reasons": [asdict(reason) for reason in self.reasons]}
 
@@ -107,7 +135,12 @@ def find_scan(
     backend: str | None = None,
     threads: int | None = None,
 ) -> Scan:
-    """Find the display and the scan area. `corners` gives the display by hand, in any order."""
+    """Find the display and the scan area. `corners` gives the display by hand, in any order.
+
+    >>> scan = sonoedge.find_scan(sonoedge.SAMPLE)
+    >>> scan.source, scan.basis
+    ('photo', 'display')
+    """
     check_source(source)
     backends.check_choice(backend, threads)
     name = name_of(image, "the image")
@@ -128,7 +161,7 @@ def check_source(source: str | None) -> None:
 
 
 def search(picture: DecodedImage, source: str | None, backend: str | None, threads: int | None, turn: int = 0) -> Scan:
-    """`turn` is how a screen is taken to lie, in quarters clockwise, unless it surely lies another way."""
+    """Tell a photo from an export, and find its screen. `turn` is a first guess at how that lies, in quarters."""
     small, locator = thumbnail(picture.image), partial(look, backend=backend, threads=threads)
     seen = upright.undone(small, turn)
     maps = locator(seen)
@@ -160,7 +193,7 @@ def on_plane(
     threads: int | None,
     on_its_side: bool = False,
 ) -> Scan:
-    """For a photo whose display is known, and its top. It has no plane if almost none of that is in the picture."""
+    """The scan in a photo whose display and top are known. It has no plane if the display is out of the picture."""
     small, turn = thumbnail(picture.image), upright.turn_of(homography)
     maps = upright.redone(look(upright.undone(small, turn), backend, threads), turn)
     plane = ScreenPlane(picture, small, maps, homography, on_its_side=on_its_side)
@@ -169,7 +202,7 @@ def on_plane(
 
 
 def set_upright(scan: Scan, backend: str | None, threads: int | None) -> Scan:
-    """For a photo whose display is known, but not its top."""
+    """Find which side of a known display is its top."""
     given, basis = scan.plane, scan.basis
     assert given is not None
     assert basis is not None

@@ -41,7 +41,7 @@ def is_photo(thumbnail: Pixels, maps: Maps, look: Callable[[Pixels], Maps]) -> b
 
 
 def is_screen(thumbnail: Pixels, maps: Maps) -> bool:
-    """Whether there is a display, and much beside its scan or else lettering. A crop's dark parts are neither."""
+    """Whether it shows a display with either lettering or much else beside the scan. A crop has neither."""
     scan = maps.area > 0
     if scan.mean() >= ALL_SCAN:
         return False
