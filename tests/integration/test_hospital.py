@@ -20,7 +20,7 @@ from sonoedge.cli.arguments import typed_patients
 from sonoedge.hospital import write_dicom
 from sonoedge.inputs.dicom_identity import OnePatient
 
-PAGE = (Path(__file__).parents[2] / "docs/hospital.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
 TYPES = {
     "string": str,
     "number": float,
@@ -70,10 +70,11 @@ def facts(item):
         yield from facts(child)
 
 
-def documented(heading):
-    """The first two columns of the table that has this heading."""
-    table = PAGE.partition(f"| {heading} |")[2].partition("\n\n")[0]
-    return dict(re.findall(r"^\| `(\w+)` \| ([^|]+) \|", table, re.MULTILINE))
+def documented(page, heading):
+    """The names in the first column of the table that has this heading, each with its second column."""
+    table = (DOCS / page).read_text("utf-8").partition(f"| {heading} |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| ([^|]+) \| ([^|]+) \|", table, re.MULTILINE)
+    return {name: second for first, second in rows for name in re.findall(r"`(\w+)`", first)}
 
 
 def test_to_dict_has_the_documented_shape(results):
@@ -83,7 +84,7 @@ def test_to_dict_has_the_documented_shape(results):
         reasons = given["reasons"] + [reason for image in given["images"] for reason in image["reasons"]]
         assert all(list(reason) == ["code", "advice"] for reason in reasons)
         for heading, part in [("Key", given), *(("Key of an image", image) for image in given["images"])]:
-            shape = documented(heading)
+            shape = documented("sdk.md", heading)
             assert list(part) == list(shape)
             assert all(type(part[key]) in map(TYPES.get, kinds.split(" or ")) for key, kinds in shape.items())
 
@@ -91,7 +92,7 @@ def test_to_dict_has_the_documented_shape(results):
 def test_a_row_has_the_documented_columns(results, model):
     row = Answer("a", results["confident"].to_dict()).to_row(model.manifest)
     assert list(dict.fromkeys(re.sub("^probability_.*", "probability_CLASS", name) for name in row)) == list(
-        documented("Column")
+        documented("hospital.md", "Column")
     )
 
 
