@@ -2,17 +2,16 @@
 
 import re
 import shlex
-from dataclasses import fields, is_dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import get_args, get_type_hints
 from urllib.parse import unquote
 
 import pytest
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 import sonoedge
 from sonoedge.cli import OWN_COMMANDS
+from sonoedge.manifest.protocol import Protocol
 from sonoedge.result import ADVICE
 from sonoedge_export.recipe import Recipe
 
@@ -137,19 +136,14 @@ def test_the_reference_has_exactly_the_reason_codes():
     assert set(re.findall(r"`(\w+)`", first_cells)) == set(ADVICE)
 
 
-def settings(kind):
-    if is_dataclass(kind):
-        kinds = {field.name: get_type_hints(kind)[field.name] for field in fields(kind)}
-    elif isinstance(kind, type) and issubclass(kind, BaseModel):
-        kinds = {name: field.annotation for name, field in kind.model_fields.items()}
-    else:
-        return {name for inner in get_args(kind) for name in settings(inner)}
-    return set(kinds).union(*map(settings, kinds.values()))
+def settings(*kinds):
+    schemas = [TypeAdapter(kind).json_schema() for kind in kinds]
+    return {name for each in schemas for part in (each, *each.get("$defs", {}).values()) for name in part["properties"]}
 
 
 def test_the_reference_has_every_recipe_setting():
     """The words and the protocol go into the bundle as they are, so its page lists their parts."""
-    shared = settings(Recipe.model_fields["text"].annotation) | settings(Recipe.model_fields["protocol"].annotation)
+    shared = settings(sonoedge.Text, Protocol)
     assert {"fit_on_test", "gamma", "swatches"} <= settings(Recipe)
     assert absent(settings(Recipe) - shared, "docs/recipes.md") == []
     assert absent(shared, "docs/bundle.md") == []
