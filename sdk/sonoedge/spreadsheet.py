@@ -83,7 +83,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[list[s
 
 
 def _is_header(cells: Sequence[str], header: Sequence[str]) -> bool:
-    """Tables that were pasted together repeat it."""
+    """Tables that were pasted together repeat the header."""
     return len(cells) == len(header) and all(cell.lower() == name for cell, name in zip(cells, header, strict=True))
 
 

@@ -12,8 +12,7 @@ import pytest
 from PIL import Image
 
 import sonoedge
-from sonoedge import backends, cli
-from sonoedge.bundle import Bundle
+from sonoedge import Bundle, backends, cli
 from sonoedge.manifest import Calibration, Clinical, Graph, Locator, Manifest, Text, View, Vote
 
 # The brighter either image, and the higher the first clinical value, the likelier the second class.

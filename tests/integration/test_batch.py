@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from sonoedge import CasesError, InputError
 from sonoedge.batch import Answer, Job, folder_patients, predict_all, table_patients
 from sonoedge.cases.patient import PatientFiles
-from sonoedge.errors import CasesError, InputError
 
 TABLE = """Patient;View;Image;ROI;Mask;GGT;Sex
 007;cord;grey.png;full;;;male
@@ -82,7 +82,7 @@ def test_a_table_that_could_mislead_is_refused_whole(table, model, old, new, cau
 def test_a_table_with_no_boxes_holds_crops_unless_one_is_given(table, model):
     table.write_text("patient,image,view,ggt,sex\na,dark.png,gallbladder\na,dark.png,cord")
     for boxes, wanted in (({}, "full"), ({"gallbladder": (1, 2, 30, 40)}, (1, 2, 30, 40))):
-        assert [shot.roi for shot in table_patients(table, model.manifest, boxes)[0].files] == [wanted, None]
+        assert [file.roi for file in table_patients(table, model.manifest, boxes)[0].files] == [wanted, None]
 
 
 def test_a_whole_screen_is_never_presumed_to_be_a_crop(table, model, two_views):
@@ -105,7 +105,7 @@ def test_a_folder_has_a_subfolder_for_each_patient_and_names_its_views(scans, mo
         shutil.copy("dark.png", file)
     Path("exams/a/up").symlink_to("..")
     first, *others = folder_patients(Path("exams"), model.manifest, {"gallbladder": "full"})
-    assert [shot.view for shot in first.files] == ["gallbladder", "cord"]
+    assert [file.view for file in first.files] == ["gallbladder", "cord"]
     assert ["Cannot tell which view" in patient.problem for patient in others] == [True, True]
     with pytest.raises(InputError, match="needs a box"):
         folder_patients(Path("exams"), model.manifest)

@@ -244,7 +244,7 @@ def test_what_is_no_image_is_skipped_in_a_folder(results, model):
     for length in range(0, whole.index(b"\xe0\x7f\x10\x00"), 7):  # an image that is cut short is no report
         kept[0].write_bytes(whole[:length])
         (patient,) = folder_patients(Path("exams"), model.manifest, {"gallbladder": "full"})
-        assert [shot.image for shot in patient.files] == kept
+        assert [file.image for file in patient.files] == kept
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

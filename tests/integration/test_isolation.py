@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import sonoedge
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge import SAMPLE
+from sonoedge.cli.commands import SAMPLE_BOX
 
 SOCKET_CALLS = {"x86_64": (41, 53), "aarch64": (198, 199)}  # socket and socketpair
 # The kernel then kills the process at its first such call, from whichever thread or library.

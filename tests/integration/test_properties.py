@@ -110,7 +110,7 @@ def test_no_patient_with_a_confidently_positive_image_is_cleared(exam):
 
 @SEEDED
 @given(exams(), SHARE, SHARE)
-def test_stricter_or_inherited_numbers_only_add_doubts(exam, first, second):
+def test_stricter_or_inherited_numbers_never_make_an_answer_confident(exam, first, second):
     logits, usual, *rules = exam
     strict = replace(usual, max_uncertainty=usual.max_uncertainty * first, clear_below=usual.clear_below * second)
     for changed in (strict, replace(usual, inherited=strict)):

@@ -15,10 +15,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoedge import BundleError
-from sonoedge.bundle import Bundle
+from sonoedge import Bundle, BundleError, Manifest
 from sonoedge.decision import Evidence, decide
-from sonoedge.manifest import Manifest
 from sonoedge.manifest.schema import json_schema
 
 SCHEMA = json_schema()
@@ -84,25 +82,29 @@ def test_a_changed_manifest_is_refused_or_is_valid_and_usable(document, data):
 
 
 def test_so_is_each_field_at_each_awkward_value(document):
+    accepted = []
     for (*path, key), value in ((place, value) for place in places(document) for value in AWKWARD):
         holder = reduce(getitem, path, document)
         original, holder[key] = holder[key], value
         try:
-            check(document)
+            accepted.append(check(document))
         finally:
             holder[key] = original
+    assert set(accepted) == {True, False}
 
 
 def check(document):
+    """Whether it is accepted."""
     try:
         read = Manifest.from_json(json.dumps(document).encode())
     except BundleError:
-        return
+        return False
     VALIDATOR.validate(document)
     assert Manifest.from_json(read.to_json().encode()) == read
     for image_only in (False, True):
         logits = np.arange(3.0 * len(read.classes)).reshape(3, 1, -1)
         assert decide(read, Evidence(logits, [logits.copy] * 3, image_only)).probabilities.sum() == pytest.approx(1)
+    return True
 
 
 @SEEDED

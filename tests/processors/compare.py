@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import sonoedge
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge import SAMPLE
+from sonoedge.cli.commands import SAMPLE_BOX
 
 HERE = Path(__file__).resolve().parent
 EMULATORS = HERE.parents[1] / ".emulators"

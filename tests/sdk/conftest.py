@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import sonoedge
-from sonoedge.bundle import EMBEDDED, Bundle
+from sonoedge import EMBEDDED, Bundle
 from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Calibration, Vote
 from sonoedge.preprocess import crop

@@ -8,12 +8,9 @@ import numpy as np
 import pytest
 
 import sonoedge
-from sonoedge import BackendError, BundleError
+from sonoedge import EMBEDDED, BackendError, Bundle, BundleError, Manifest, write_whole
 from sonoedge import bundle as bundle_module
 from sonoedge.backends import coreml
-from sonoedge.bundle import EMBEDDED, Bundle
-from sonoedge.files import write_whole
-from sonoedge.manifest import Manifest
 
 STORED = Path(__file__).with_name("stored")  # written by earlier releases. Never regenerate one
 

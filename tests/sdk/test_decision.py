@@ -77,7 +77,7 @@ def test_showings_that_clear_nobody_alone_clear_nobody_together(judge, classes):
         ([np.nan], 1, ("high_uncertainty", "cannot_rule_out")),
     ],
 )
-def test_doubts(judge, risks, positive, reasons):
+def test_why_an_answer_is_withheld(judge, risks, positive, reasons):
     assert judge(images(*risks), PLAIN, positive).codes == reasons
 
 
@@ -95,3 +95,19 @@ def test_a_threshold_of_zero_clears_nobody(judge):
 @pytest.mark.parametrize(("probabilities", "wanted"), [([1, 0], 0), ([0.5, 0.5], 1), ([0.5, 0.5, 0, 0], 0.5)])
 def test_uncertainty_runs_from_zero_to_one(probabilities, wanted):
     assert uncertainty(np.array(probabilities, float)) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("positive", "negative", "share", "vote", "confident"),
+    [
+        (1, 1, None, None, True),
+        (1, 1, 0.5, 1, False),  # a tie is positive
+        (1, 2, 0.5, 0, True),
+        (3, 27, 0.1, 1, False),
+        (2, 28, 0.1, 0, True),
+    ],
+)
+def test_a_vote_against_the_pooled_probability_withholds_the_answer(judge, positive, negative, share, vote, confident):
+    calibration = Calibration(1.0, [0.0, 0.0], 0.9, 0.5)
+    decision = judge(np.log([[[0.45, 0.55]]] * positive + [[[0.99, 0.01]]] * negative), calibration, 1, share)
+    assert (decision.top, decision.vote, not decision.codes) == (0, vote, confident)

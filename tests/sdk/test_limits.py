@@ -6,8 +6,7 @@ import zipfile
 
 import pytest
 
-from sonoedge import Error, files, spreadsheet
-from sonoedge.bundle import Bundle
+from sonoedge import Bundle, Error, files, spreadsheet
 
 MEGABYTE = 1024**2
 

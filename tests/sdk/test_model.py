@@ -121,7 +121,21 @@ def test_threads_may_share_a_model(backend, region):
         return model.predict(view, "full").members
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(predict, views)) == list(map(predict, views))
+        together = list(pool.map(predict, views))
+    assert together == list(map(predict, views))
+    assert len(set(map(str, together))) > len(views) / 2
+
+
+@pytest.mark.parametrize("roi", [SAMPLE_BOX, "full"])
+def test_each_file_is_opened_once(model, phantom, tmp_path, monkeypatch, roi):
+    """The large JPEG is decoded small in case it is a photo, and then in full."""
+    paths, opened, open_path = [tmp_path / "scan.png", tmp_path / "large.jpg"], [], Path.open
+    phantom.save(paths[0])
+    phantom.resize((1600, 1200)).save(paths[1])
+    monkeypatch.setattr(Path, "open", lambda path, *mode: opened.append(path) or open_path(path, *mode))
+    result = model.predict(paths, [roi, (250, 250, 1000, 700)])
+    assert [image.name for image in result.images] == list(map(str, paths))
+    assert [path for path in opened if path in paths] == paths
 
 
 def test_predicting_loads_nothing_heavy():

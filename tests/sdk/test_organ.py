@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sonoedge.errors import BackendError
+from sonoedge import BackendError
 from sonoedge.manifest import Locator
 from sonoedge.regions.organ import OUTPUT, OrganLocator, detect
 
@@ -31,8 +31,8 @@ def grid(*patches):
     ],
 )
 def test_the_surest_patch_gives_the_box_and_the_area(patches, box, cells):
-    sighting = detect(grid(*patches), 0.5, SIZE)
-    assert (sighting.box, sighting.area) == (box, cells / 400)
+    detection = detect(grid(*patches), 0.5, SIZE)
+    assert (detection.box, detection.area) == (box, cells / 400)
 
 
 def test_nothing_is_seen_under_the_threshold():

@@ -25,7 +25,7 @@ def start(graph: bytes, threads: int) -> Runner:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    if _sums_saturate():  # the cure halves the speed, so only processors that need it get it
+    if _sums_saturate():  # the workaround halves the speed, so only processors that need it get it
         options.add_session_config_entry("session.x64quantprecision", "1")
     # Otherwise the worker threads keep spinning, and drain the battery, between predictions.
     options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -16,7 +16,7 @@ def is_table(path: Path) -> bool:
 
 
 def find_listing(inputs: Sequence[str], one_patient: bool) -> Path | None:
-    """The table or the folder that lists many patients. A folder's own cases.csv knows best whose files are whose."""
+    """The table or the folder that lists many patients. If a folder holds a cases.csv, that is used."""
     listings = [path for path in map(Path, inputs) if is_table(path) or (path.is_dir() and not one_patient)]
     if not listings:
         return None
@@ -41,7 +41,7 @@ def typed_patients(
 
 
 def with_boxes(files: Sequence[ImageFile], rois: Sequence[str], views: Collection[str]) -> list[ImageFile]:
-    """A box serves all the inputs, or one each in order. With VIEW= before it, it counts within that view."""
+    """One box serves all the files, or each file has its own, in order. With VIEW= it is for that view only."""
     typed: dict[str | None, list[str]] = {}
     for text in rois:
         name, _, box = text.rpartition("=")

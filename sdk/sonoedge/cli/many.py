@@ -67,7 +67,7 @@ def write_answers(
 
 
 def _new_partial(output: Path) -> Path:
-    """It never takes the place of an earlier run's, whose rows may be nowhere else."""
+    """A partial file from an earlier run is never replaced, since its rows may exist nowhere else."""
     names = (f"{output.stem}.partial{f'-{number}' * (number > 1)}{output.suffix}" for number in count(1))
     path = next(path for path in map(output.with_name, names) if not os.path.lexists(path))
     path.touch(exist_ok=False)
@@ -86,7 +86,7 @@ def _tracked(
 def _stream(running: Iterator[Answer], file: TextIO, answers: list[Answer], manifest: Manifest, as_json: bool) -> None:
     """Write each answer as it comes, and add it to `answers`."""
     for answer in running:
-        answers.append(answer)  # first, so that a stop never takes a file with a row for an empty one
+        answers.append(answer)  # first, so that after a stop a file with rows is never deleted as empty
         if as_json:
             file.write(_json_lines([answer]))
         else:

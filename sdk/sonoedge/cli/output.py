@@ -28,12 +28,12 @@ def print_result(result: Result, text: Text, name: str, detailed: bool = True) -
 
 
 def printable(line: str) -> str:
-    """A file's name or a case's id could otherwise move the cursor, or start a line of its own."""
+    """Escape control characters, with which a file's name or an id could move the cursor or start a new line."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line.replace("\n", " "))
 
 
 def check_table(output: Path | None, listing: Path | None, as_json: bool) -> None:
-    """Before the slow work. The suffix also keeps a slip from overwriting a scan."""
+    """Check the output before the slow work. Requiring its suffix keeps a typing slip from overwriting a scan."""
     if output is None:
         return
     suffixes = (".jsonl", ".json") if as_json else (".csv",)

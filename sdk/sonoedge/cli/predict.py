@@ -105,7 +105,7 @@ def predict(
 
 @contextmanager
 def _noting(problems: list[str], failure: str) -> Iterator[None]:
-    """However a file fails to be written, the other files and the other patients go on."""
+    """If a file cannot be written, the other files are still written and the other patients judged."""
     try:
         yield
     except Exception as error:

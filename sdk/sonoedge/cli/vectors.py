@@ -90,7 +90,7 @@ def _counts(views: int) -> list[list[int]]:
 
 
 def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vector]:
-    """Of many random exams, a few of each kind, so that each rule that can fire in this bundle is likely to."""
+    """A few random exams of each kind, so that they are likely to exercise every rule that this bundle has."""
     kinds: dict[object, list[Vector]] = {}
     classes = manifest.classes
     for _ in range(EXAMS_TRIED):

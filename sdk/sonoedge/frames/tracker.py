@@ -112,9 +112,8 @@ class ScreenTracker:
         if self._age >= MAX_AGE or picture.size != self._scan.picture.size:
             return False
         change = np.abs(fingerprint(picture.image, homography) - self._fingerprint).mean()
-        return bool(
-            change < (MAX_CHANGE if self._scan.bounds else MAX_CHANGE / 10)
-        )  # so that a new scan is seen at once
+        # While there is no scan, a slight change is enough, so that one is seen as soon as it appears.
+        return bool(change < (MAX_CHANGE if self._scan.bounds else MAX_CHANGE / 10))
 
 
 def fingerprint(image: Image.Image, homography: Floats = UPRIGHT) -> Floats:

@@ -54,7 +54,7 @@ def make_capture(
 
 
 def for_the_record(result: Result) -> Result:
-    """With no answer, nothing that leans either way: read later and out of context, it could pass for a negative."""
+    """A result with no answer shows nothing that leans either way, which could later be read as a negative."""
     if result.label is not None:
         return result
     advice = f"{NOT_NEGATIVE} {result.advice.removeprefix(NOT_NEGATIVE).lstrip()}"

@@ -74,6 +74,6 @@ def _measurements(result: Result) -> list[sr.Measurement]:
 
 
 def _code(value: str, meaning: str | None = None) -> Code:
-    """Words that DICOM cannot hold whole give way to the code, as a sentence cut short may say the opposite."""
+    """Words that are too long for DICOM are replaced by the code, as a sentence cut short may say the opposite."""
     fits = meaning and len(meaning.encode()) <= MAX_MEANING and "\\" not in meaning
     return Code(value, SCHEME, meaning if meaning and fits else value.replace("_", " ")[:MAX_MEANING])

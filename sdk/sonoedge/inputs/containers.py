@@ -29,7 +29,7 @@ def _read(file: BinaryIO, offset: int, length: int) -> bytes:
 
 
 def _ends_blank(file: BinaryIO, size: int, length: int = 32) -> bool:
-    """As a copy does that took its full size at the start, and was then interrupted."""
+    """Whether the file ends in zeros, as an interrupted copy does if its space was reserved at the start."""
     return not any(_read(file, max(size - length, 0), length))
 
 
@@ -55,7 +55,7 @@ def _avi(file: BinaryIO, size: int) -> bool:
 
 
 def _mov(file: BinaryIO, size: int) -> bool:
-    """Once the index has been passed, the frames' own places tell more than the length of their box."""
+    """A wrong length after the index is ignored, since the index itself says where the frames are."""
     offset, indexed, fragmented, kind = 0, False, False, b""
     while offset < size:
         head = _read(file, offset, 16)
@@ -73,7 +73,7 @@ def _mov(file: BinaryIO, size: int) -> bool:
 
 
 def _heic(file: BinaryIO, size: int) -> bool:
-    """Its decoder finds a cut, but takes a blank end for data."""
+    """This format's decoder notices a cut itself, but would read an end of zeros as data."""
     offset, head = 0, b""
     while offset < size and (length := int.from_bytes((head := _read(file, offset, 8))[:4], "big")) >= 8:
         offset += length

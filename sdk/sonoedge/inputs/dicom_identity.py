@@ -29,7 +29,7 @@ class Identity(NamedTuple):
     sex: str
 
     def difference(self, other: "Identity") -> str | None:
-        """Ids alone do not tell, since anonymisers and hurried staff give many patients the same one, or none."""
+        """Which part shows that they are two patients, if any. Ids are often shared or blank, so all are compared."""
         if self.id and other.id and self.id != other.id:
             return "ids"
         if set(self.name) - set(other.name) and set(other.name) - set(self.name):  # one may lack a middle name
@@ -71,7 +71,7 @@ def dicom_identity(source: object, name: str) -> Identity | None:
 
 
 def read_headers(files: Iterable[str | os.PathLike[str]]) -> "list[Dataset]":
-    """Of those files that are DICOM, which must all be of one patient. Their text is not yet decoded."""
+    """The headers of those files that are DICOM, with their text undecoded. They must all be of one patient."""
     patient = OnePatient()
     headers = (_header(patient.admit(os.fspath(file), file), os.fspath(file)) for file in files)
     return [header for header in headers if header is not None]

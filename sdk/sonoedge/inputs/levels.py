@@ -20,7 +20,7 @@ def to_eight_bits(levels: NDArray[Any], stated_bits: int = 16) -> Pixels:
 
 
 def levels_in(image: NDArray[Any]) -> NDArray[Any]:
-    """In order. Of a large image, its two extremes and the levels of some rows."""
+    """The levels that occur, in order. A large image is sampled: its two extremes, and some of its rows."""
     rows = image[:: max(image.size // ENOUGH_PIXELS, 1)]
     return np.union1d(rows, [image.min(), image.max()]).astype(np.int64)
 

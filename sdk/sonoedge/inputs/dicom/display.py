@@ -36,7 +36,7 @@ def displayed(pixels: PixelData) -> Iterator[Image.Image]:
 
 
 def _pixel_height(holder: Dataset) -> float | None:
-    """In widths, if they differ."""
+    """A pixel's height divided by its width. None if it is square."""
     pairs = (numbers(holder, keyword) for keyword in SPACINGS)
     return next((pair[0] / pair[1] for pair in pairs if len(pair) == 2 and 0 < min(pair) < max(pair)), None)
 

@@ -34,7 +34,7 @@ def number(header: Dataset, keyword: str, otherwise: float = 0) -> float:
 
 
 def item(header: Dataset, keyword: str, index: int = 0) -> Dataset:
-    """Of a sequence. It is empty if there is none."""
+    """One item of a sequence, or an empty dataset if it is not there."""
     found = values(header, keyword)[index : index + 1]
     return found[0] if found and isinstance(found[0], Dataset) else Dataset()
 

@@ -23,7 +23,7 @@ class Levels:
         self.table: Pixels | None = None
 
     def __call__(self, samples: NDArray[Any], index: int) -> Pixels:
-        """Those of one frame, as bytes. Every possible sample is worked out once, which is faster than every pixel."""
+        """One frame's levels, as bytes. Each possible sample is converted once, which is faster than each pixel."""
         if samples.itemsize > 2:
             return self._shown(samples, index)
         if self.table is None or self.varies:
@@ -109,7 +109,7 @@ class Levels:
 
     @cached_property
     def _samples(self) -> NDArray[Any]:
-        """Those that occur in any frame, so that a dark frame is shown on the same scale as a bright one."""
+        """The levels that occur in any frame, so that a dark frame is shown on the same scale as a bright one."""
         found = levels_in(self.pixels.frame(0)[0])
         for index in range(1, self.pixels.count):
             found = np.union1d(found, levels_in(self.pixels.frame(index)[0]))

@@ -131,7 +131,7 @@ class PixelData:
         return stated
 
     def _fragments(self, end: int) -> list[list[Span]]:
-        """Those of each frame. They are told by how they start, as offset tables and frame counts are often wrong."""
+        """Each frame's fragments, found by their first bytes, as offset tables and frame counts are often wrong."""
         frames: list[list[Span]] = []
         self.file.seek(self.start)
         self.file.seek(int.from_bytes(self.file.read(8)[4:], "little"), io.SEEK_CUR)  # the offset table

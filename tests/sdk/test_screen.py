@@ -52,7 +52,7 @@ def test_the_display_and_the_scan_are_found(backend):
     assert json.loads(json.dumps(scan.to_dict()))["area"][0] == list(scan.area[0])
 
 
-def test_the_scan_is_upright_unveiled_and_of_its_true_shape(phantom):
+def test_the_scan_is_upright_free_of_reflection_and_of_its_true_shape(phantom):
     image = sonoedge.find_scan(SAMPLE).image
     red, green, blue = np.moveaxis(np.asarray(image, float), -1, 0)
     assert image.width / image.height == pytest.approx(4 / 3, rel=0.06)
@@ -142,9 +142,9 @@ def test_a_photo_on_its_side_is_read_upright(model, photo, quarters):
 
 def test_a_photo_on_an_unknown_side_is_refused(model, photo, monkeypatch):
     monkeypatch.setattr(upright, "SURE_WHICH_SIDE", np.inf)
-    sideways, follower = photo.transpose(4), ScreenTracker(None, None, None)
+    sideways, tracker = photo.transpose(4), ScreenTracker(None, None, None)
     assert codes(sonoedge.find_scan(sideways)) == codes(model.predict(sideways, turned_box(photo, 1))) == ["turned"]
-    assert [codes(follower.see(frame)[0]) for frame in hand_held(sideways)] == [["turned"]] * 20
+    assert [codes(tracker.see(frame)[0]) for frame in hand_held(sideways)] == [["turned"]] * 20
 
 
 def hand_held(photo):
@@ -155,21 +155,21 @@ def hand_held(photo):
 
 @pytest.mark.parametrize("quarters", [0, 1, 3])
 def test_a_video_is_read_upright_throughout(photo, phantom, quarters):
-    follower = ScreenTracker(None, None, None)
+    tracker = ScreenTracker(None, None, None)
     for frame in hand_held(turned(photo, DISPLAY, quarters)[0]):
-        scan, placed = follower.see(frame)
-        assert (placed, scan.reasons) == (True, ())
+        scan, tracked = tracker.see(frame)
+        assert (tracked, scan.reasons) == (True, ())
         assert likeness(scan.image, phantom) > 0.8
 
 
 @pytest.mark.parametrize(("quarters", "reasons"), [(0, []), (1, ["turned"])])
 def test_a_video_that_begins_with_no_scan_is_checked_once_one_shows(photo, monkeypatch, quarters, reasons):
-    frames, follower = hand_held(turned(photo, AREA, quarters)[0])[:17], ScreenTracker(None, None, None)
+    frames, tracker = hand_held(turned(photo, AREA, quarters)[0])[:17], ScreenTracker(None, None, None)
     with monkeypatch.context() as at_first:
         blind_to("area", at_first)
-        assert codes(follower.see(frames[0])[0]) == ["no_scan"]
-    assert follower.has_plane
-    assert [codes(follower.see(frame)[0]) for frame in frames][-2:] == [reasons] * 2
+        assert codes(tracker.see(frames[0])[0]) == ["no_scan"]
+    assert tracker.has_plane
+    assert [codes(tracker.see(frame)[0]) for frame in frames][-2:] == [reasons] * 2
 
 
 def test_fine_stripes_do_not_alias_into_the_region(model, photo):
@@ -291,7 +291,7 @@ def test_an_export_is_cropped_and_left_unchanged(model, phantom, scale):
     scan, box = sonoedge.find_scan(file), np.multiply((257, 233, 397, 267), scale)
     assert scan.source == "export"
     assert np.abs(np.array(scan.area)[[0, 2]] / scale - [[150, 120], [790, 600]]).max() < 15
-    assert model.predict(file, box).members == model.predict(file, box, source="export").members
+    assert model.predict(file, box).members == model.predict(file, box, source="export").members is not None
 
 
 def fan(phantom):
@@ -348,7 +348,7 @@ def test_a_box_that_passes_the_scans_edge_is_clipped_to_it(model):
 def test_a_small_crop_on_a_page_is_an_export(model, region, page, size):
     canvas, crop = Image.new("RGB", size, page), region.resize((60, 60), 2)
     canvas.paste(crop, (300, 200))
-    assert model.predict(canvas, (300, 200, 60, 60)).members == model.predict(crop, "full").members
+    assert model.predict(canvas, (300, 200, 60, 60)).members == model.predict(crop, "full").members is not None
 
 
 def test_rectify_writes_the_scan_and_a_picture(command, tmp_path):

@@ -1,14 +1,13 @@
-"""The papers' rules for resizing a region and for counting a patient's images."""
+"""Boxes, and the rules for resizing a region."""
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from sonoedge import ImageResult
-from sonoedge.manifest import Calibration, View
-from sonoedge.preprocess import BILINEAR, coverage, to_tensor
+from sonoedge import ImageResult, InputError
+from sonoedge.manifest import View
+from sonoedge.preprocess import BILINEAR, coverage, locate, parse_roi, to_tensor
 
-PLAIN = Calibration(1.0, [0.0, 0.0], 0.9, 0.5)
 PAD, CROP = View(32, 32, 1, "pad"), View(28, 28, 1, "crop", short_side=32)
 NOISE = np.random.default_rng(0).integers(0, 256, (50, 91), np.uint8)
 
@@ -35,16 +34,24 @@ def test_a_heatmap_lies_where_its_evidence_does(view):
     assert np.argwhere(heatmap > 0.5).mean(0) == pytest.approx([14.5, 89.5], abs=1)
 
 
+def test_shrinking_is_anti_aliased():
+    stripes = np.tile(np.array([0, 255], np.uint8), (601, 301))[:, :601]
+    assert np.abs(to_tensor(Image.fromarray(stripes), View(60, 60, 1)) - 127.5).max() < 4
+
+
+@pytest.mark.parametrize("text", ["1,2,30.5,40", " 1, 2, 30.5, 40", "(1,2,30.5,40)", "1 2 30.5 40", "1;2;30,5;40"])
+def test_boxes_as_people_type_them(text):
+    assert parse_roi(text) == (1, 2, 30.5, 40)
+
+
+@pytest.mark.parametrize(("roi", "box"), [("full", (0, 0, 100, 80)), ((-10, 60, 50, 40), (0, 60, 40, 20))])
+def test_a_box_is_clipped(roi, box):
+    assert locate(roi, (100, 80), "scan") == box
+
+
 @pytest.mark.parametrize(
-    ("positive", "negative", "share", "vote", "confident"),
-    [
-        (1, 1, None, None, True),
-        (1, 1, 0.5, 1, False),  # a tie is positive
-        (1, 2, 0.5, 0, True),
-        (3, 27, 0.1, 1, False),
-        (2, 28, 0.1, 0, True),
-    ],
+    "roi", [(90, 70, 50, 50), (0, 0, 0, 9), (0.1, 0.1, 0.5, 0.5), (1, 2, 3), (np.nan, 0, 9, 9), "1234", "all", 5]
 )
-def test_a_vote_against_the_pooled_probability_withholds_the_answer(judge, positive, negative, share, vote, confident):
-    decision = judge(np.log([[[0.45, 0.55]]] * positive + [[[0.99, 0.01]]] * negative), PLAIN, 1, share)
-    assert (decision.top, decision.vote, not decision.codes) == (0, vote, confident)
+def test_a_bad_box_is_refused(roi):
+    with pytest.raises(InputError, match="box"):
+        locate(roi, (100, 80), "scan")

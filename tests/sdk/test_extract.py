@@ -8,7 +8,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import sonoedge
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge import SAMPLE
+from sonoedge.cli.commands import SAMPLE_BOX
 from sonoedge.extract import RegionExtractor, organ_check
 from sonoedge.frames import selector
 from sonoedge.manifest import View

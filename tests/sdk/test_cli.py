@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
+from sonoedge import SAMPLE
+from sonoedge.cli.commands import SAMPLE_BOX
 
 BOX = ",".join(map(str, SAMPLE_BOX))
 
@@ -32,6 +33,8 @@ def test_benchmark_times_each_stage_on_each_back_end(command):
     times = json.loads(command("benchmark", "--rounds", 1, "--json").stdout)
     assert list(times)[:2] == ["onnx", "tflite"]
     assert all(taken > 0 for stages in times.values() for taken in stages.values())
+    *stages, whole, _ = times["onnx"].values()
+    assert (len(stages), 0.5 * whole < sum(stages) <= whole) == (5, True)  # they are parts of one call
     lines = command("benchmark", SAMPLE, "--roi", "full", "--rounds", 1, "--backend", "tflite").stdout.splitlines()
     assert [line[:18].strip().lower() for line in lines[1:]] == list(times["tflite"])
 

@@ -10,8 +10,6 @@ from PIL import Image, ImageFile
 from sonoedge import InputError
 from sonoedge.inputs import limits, still
 from sonoedge.inputs.still import read_still
-from sonoedge.manifest import View
-from sonoedge.preprocess import locate, parse_roi, to_tensor
 
 COLOUR = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
 GREY = COLOUR[..., 0]
@@ -95,29 +93,6 @@ def test_too_many_pixels_are_refused_before_decoding(monkeypatch):
     monkeypatch.setattr(limits, "MAX_PIXELS", 1000)
     with pytest.raises(InputError, match="limit"):
         read_still(encoded(Image.fromarray(GREY))[:100], "scan")
-
-
-def test_shrinking_is_anti_aliased():
-    stripes = np.tile(np.array([0, 255], np.uint8), (601, 301))[:, :601]
-    assert np.abs(to_tensor(Image.fromarray(stripes), View(60, 60, 1)) - 127.5).max() < 4
-
-
-@pytest.mark.parametrize("text", ["1,2,30.5,40", " 1, 2, 30.5, 40", "(1,2,30.5,40)", "1 2 30.5 40", "1;2;30,5;40"])
-def test_boxes_as_people_type_them(text):
-    assert parse_roi(text) == (1, 2, 30.5, 40)
-
-
-@pytest.mark.parametrize(("roi", "box"), [("full", (0, 0, 100, 80)), ((-10, 60, 50, 40), (0, 60, 40, 20))])
-def test_a_box_is_clipped(roi, box):
-    assert locate(roi, (100, 80), "scan") == box
-
-
-@pytest.mark.parametrize(
-    "roi", [(90, 70, 50, 50), (0, 0, 0, 9), (0.1, 0.1, 0.5, 0.5), (1, 2, 3), (np.nan, 0, 9, 9), "1234", "all", 5]
-)
-def test_a_bad_box_is_refused(roi):
-    with pytest.raises(InputError, match="box"):
-        locate(roi, (100, 80), "scan")
 
 
 def png_chunk(kind, content):
