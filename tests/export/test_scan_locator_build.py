@@ -1,25 +1,33 @@
 """The scripts in calibration_data/scan_locator, on generated pictures alone."""
 
+import runpy
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from sonoedge.screen.locator import MAPS
 from sonoedge_export.errors import GateError
 from sonoedge_export.locators import plan
 from sonoedge_export.simulate.library import Library
 
+FOLDER = Path(__file__).parents[2] / "calibration_data/scan_locator"
+
 
 @pytest.fixture
 def scripts(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "calibration_data/scan_locator")
-    return SimpleNamespace(
-        **{name: import_module(f"scan_{name}") for name in ("examples", "network", "training", "saving")}
-    )
+    monkeypatch.syspath_prepend(FOLDER)
+    return SimpleNamespace(**{name: import_module(f"scan_{name}") for name in ("examples", "network", "training")})
+
+
+@pytest.fixture
+def build(scripts):
+    return SimpleNamespace(**runpy.run_path(str(FOLDER / "build.py")))
 
 
 def test_an_examples_maps_agree_with_each_other(scripts):
@@ -70,8 +78,18 @@ def test_a_stopped_run_takes_only_the_steps_that_are_left(scripts, monkeypatch, 
     ]
 
 
-def test_a_locator_over_its_size_is_not_saved(scripts, monkeypatch, tmp_path):
-    monkeypatch.setattr(scripts.saving, "MAX_BYTES", 10**6)
+def test_stills_and_a_few_frames_of_each_clip_are_read(build, tmp_path):
+    Image.new("RGB", (32, 24), "white").save(tmp_path / "a.PNG")
+    (tmp_path / "notes.txt").touch()
+    writer = cv2.VideoWriter(str(tmp_path / "b.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (32, 24))
+    for frame in range(70):
+        writer.write(np.full((24, 32, 3), 3 * frame, np.uint8))
+    writer.release()
+    assert [each.mean() for each in build.read_pictures(tmp_path, "L")] == pytest.approx([255, 0, 45, 90, 135], abs=3)
+
+
+def test_a_locator_over_its_size_is_not_saved(build, monkeypatch, tmp_path):
+    monkeypatch.setitem(build.save_locator.__globals__, "MAX_BYTES", 10**6)
     with pytest.raises(GateError, match=r"onnx: 1\.\d+ MB"):
-        scripts.saving.save_locator(scripts.network.ScanLocator(), Library(), tmp_path, examples=4)
+        build.save_locator(build.ScanLocator(), Library(), tmp_path, count=4)
     assert not any(tmp_path.iterdir())

@@ -61,5 +61,5 @@ def run_trials(manifest: Manifest, run: Runner, loader: CaseLoader, cases: Seque
         return Trials(given)
     views = {name for name, view in manifest.views.items() if view.locator and view.region == "box"}
     unboxed = [replace(case, roi=None, mask=None) if case.view in views else case for case in ill]
-    located = scored(lambda: gather(unboxed, map(loader.regions, unboxed), loader), "Locating") if views else None
+    located = scored(lambda: gather(unboxed, map(loader.crops, unboxed), loader), "Locating") if views else None
     return Trials(given, located, scored(lambda: redrawn_photos(ill, loader), "Predicting on photos"))

@@ -1,1 +1,1 @@
-"""Making an ensemble small: distillation and quantization."""
+"""Quantizing a traced graph to INT8."""

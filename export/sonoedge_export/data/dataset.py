@@ -87,7 +87,7 @@ def load_dataset(cases: Sequence[Case], loader: CaseLoader, cut: Recut | None = 
     for case in cases:
         with row_context(case):
             patients[case.patient].admit(str(case.image), case.image)
-    dataset = gather(cases, (loader.regions(case, cut) for case in track(cases, "Reading images")), loader)
+    dataset = gather(cases, (loader.crops(case, cut) for case in track(cases, "Reading images")), loader)
     if dataset.unusable:
         count, first = len(dataset.unusable), dataset.unusable[0]
         say(f"{count} of {len(cases)} regions are unusable, first at {first.where} ({dataset.reasons[0]}).")

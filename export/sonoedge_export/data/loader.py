@@ -51,7 +51,7 @@ class CaseLoader:
             box = case.box(view)
         return "full" if box is None and view.needs_box else box
 
-    def regions(self, case: Case, cut: Recut | None = None) -> list[Crop]:
+    def crops(self, case: Case, cut: Recut | None = None) -> list[Crop]:
         """`cut` replaces the plain crop, in each of a clip's chosen frames too."""
         marked, read = InputImage(str(case.image), case.image, self.roi(case)), self.extractors[case.view].crops
         with row_context(case):
@@ -64,7 +64,7 @@ class CaseLoader:
 
     def in_context(self, case: Case, region: Crop | None = None) -> tuple[Image.Image, Box]:
         """A region's box in its whole image, by default the case's first. Of a photo or a clip, the region alone."""
-        region = region or self.regions(case)[0]
+        region = region or self.crops(case)[0]
         if region.source == "export" and region.frame is None:
             return read_still(case.image, str(case.image)), region.box
         return region.image, (0, 0, *region.image.size)

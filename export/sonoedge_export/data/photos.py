@@ -77,7 +77,7 @@ def take_photo(random: Generator, shown: Shown, scale: int, conditions: Conditio
 def _each_row(dataset: Dataset, loader: CaseLoader) -> Iterator[Shown]:
     """A clip is read once, and has a row for each of its sound frames."""
     for case, _ in groupby(dataset.cases):
-        yield from (_shown(case, loader, region) for region in loader.regions(case) if not region.codes)
+        yield from (_shown(case, loader, region) for region in loader.crops(case) if not region.codes)
 
 
 def _shown(case: Case, loader: CaseLoader, region: Crop | None = None) -> Shown:

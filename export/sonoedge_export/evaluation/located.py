@@ -48,15 +48,15 @@ def with_locator(
     """None unless some case has both a box and a locator that could have drawn it."""
     if not any(_has_both(case, loader) for case in cases):
         return None
-    dataset, overlaps = [], {view: list[float]() for view in manifest.views}
+    crops, overlaps = [], {view: list[float]() for view in manifest.views}
     for case in track(cases, "Locating"):
-        found = loader.regions(case)
+        found = loader.crops(case)
         if _has_both(case, loader):
-            drawn, found = found[0].box, loader.regions(replace(case, roi=None, mask=None))
+            drawn, found = found[0].box, loader.crops(replace(case, roi=None, mask=None))
             overlaps[case.view].append(_overlap(drawn, found))
-        dataset.append(found)
+        crops.append(found)
     try:
-        rows = gather(cases, dataset, loader)
+        rows = gather(cases, crops, loader)
     except NothingUsableError:  # the locator left no patient to judge, which is a finding and no fault of the table
         located = replace(given.take([]), unusable=len(given.cases) + given.unusable)
     else:
@@ -78,9 +78,9 @@ def _has_both(case: Case, loader: CaseLoader) -> bool:
     return boxed and extractor.locator is not None and extractor.view.region == "box"
 
 
-def _overlap(drawn: Box, dataset: Sequence[Crop]) -> float:
+def _overlap(drawn: Box, crops: Sequence[Crop]) -> float:
     """The mean over a clip's chosen frames, or NaN if the organ was not found."""
-    found = [iou(drawn, region.box) for region in dataset if not NOTHING_FOUND & set(region.codes)]
+    found = [iou(drawn, region.box) for region in crops if not NOTHING_FOUND & set(region.codes)]
     return float(np.mean(found)) if found else np.nan
 
 

@@ -55,14 +55,8 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         manifest = self.manifest
-        about = {"model": manifest.name, "version": manifest.version}
-        return {
-            **about,
-            "classes": manifest.classes,
-            "positive": manifest.positive,
-            **_plain(self.levels),
-            **_plain(self),
-        }
+        about = {"model": manifest.name, "version": manifest.version, "classes": manifest.classes}
+        return {**about, "positive": manifest.positive, **_plain(self.levels), **_plain(self)}
 
 
 def choose_split(cases: list[Case], split: str | None) -> tuple[str, list[Case]]:
@@ -84,10 +78,12 @@ def evaluate(
     """`rules` takes the place of the manifest's numbers, for figures by cross-fitting."""
     rules, positive = rules or manifest, manifest.positive_index
     scores = score(load_dataset(cases, loader), run, manifest)
-    evaluation = _from_scores(manifest, rules, backend, split, scores)
-    patients = evaluation.answers["patient"]
+    scores.check_any_usable()
+    patients = by_patient(scores, rules)
+    answers = {"patient": patients, "image": by_image(scores, rules)}
+    levels = {level: summarise(given, positive) for level, given in answers.items()}
     evaluation = replace(
-        evaluation,
+        Evaluation(manifest, scores, answers, levels, backend, split, judge_votes(patients, positive)),
         locator=with_locator(manifest, run, loader, cases, patients, rules),
         image_only=without_values(manifest, run, scores.dataset, patients, rules) if manifest.image_only else None,
     )
@@ -98,14 +94,6 @@ def evaluate(
         return evaluation
     taken = score(photographed(cases, loader), run, manifest)
     return replace(evaluation, photos=compare(rules, positive, scores, taken))
-
-
-def _from_scores(manifest: Manifest, rules: Rules, backend: str, split: str, scores: Scores) -> Evaluation:
-    scores.check_any_usable()
-    answers = {"patient": by_patient(scores, rules), "image": by_image(scores, rules)}
-    levels = {level: summarise(given, manifest.positive_index) for level, given in answers.items()}
-    vote = judge_votes(answers["patient"], manifest.positive_index)
-    return Evaluation(manifest, scores, answers, levels, backend, split, vote)
 
 
 def _plain(value: Any) -> Any:

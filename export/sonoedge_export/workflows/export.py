@@ -46,12 +46,8 @@ class ExportReport:
     def parts(self) -> list[TextTable | str]:
         """To print."""
         tables = [each.table for each in self.locators.reports.values()]
-        return [
-            *tables,
-            *([str(self.distillation)] if self.distillation else []),
-            self.gate.table(),
-            *self.gate.notes(),
-        ]
+        student = [str(self.distillation)] if self.distillation else []
+        return [*tables, *student, self.gate.table(), *self.gate.notes()]
 
 
 def export_bundle(
@@ -79,10 +75,9 @@ def export_bundle(
     gate.ensemble.fit_heatmaps(*(samples or known))
     report = save_through_gate(gate, formats, precision, samples if precision == "int8" else None)
 
-    first, views = report.conversion.files[0], {name: extractor.view for name, extractor in loader.extractors.items()}
-    manifest = replace(
-        report.conversion.measures[0].manifest, views=views, graphs=record_answers(report, gate.ensemble, known)
-    )
+    first, manifest = report.conversion.files[0], report.conversion.measures[0].manifest
+    views = {name: extractor.view for name, extractor in loader.extractors.items()}
+    manifest = replace(manifest, views=views, graphs=record_answers(report, gate.ensemble, known))
     # Only now is there a graph to choose frames, move boxes and read photos with, as the device will.
     loader, cross_fit = loader.checked_by(first.runner, manifest), recipe.decision.fit_on_test
     fitting = [*roles.calibration, *roles.test] if cross_fit else roles.calibration
