@@ -96,7 +96,7 @@ def test_evaluation_defaults_to_the_test_split_and_never_to_training_patients(tm
 
 
 UNSOUND_IDS = {
-    "scientific notation": "2.02701E+11|2,02701E+11|1E+15|1.00E+05|2.0270104e+17|1.2e11|1.00E-05",
+    "scientific notation": "2.02701E+11|2,02701E+11|1E+15|1.00E+05|2.0270104e+17|1.2e11|1.00E-05|3E-12",
     "a date or time": "3-Dec|Mar-01|02. Jan|Mrz 27|02-janv|févr.-27|02.янв|1-Sep-27|3/12/2027|3/12/27|12.03.2027|"
     "2027/3/12|2027-03-12 00:00:00|3月12日|2027年3月|12:30:00 PM",
     "error value": "#N/A|#REF!|#DIV/0!|#NAME?|#¡VALOR!|#NV|#\u041d/Д|########|Err:502",
@@ -106,7 +106,7 @@ UNSOUND_IDS = {
     "rounded it to 15 digits": "110101202701041000|2027010412345670|110,101,202,701,041,000|2027010412345670.00",
 }
 REAL_IDS = (
-    "007|0|1E5A|1E5|3E-12|2027-0001|2027-01|27-01-04|2027-13-01|12/2027|1.2.840.1|MAR-01|May|Jan Novak|Nana|Anna|"
+    "007|0|1E5A|1E5|2027-0001|2027-01|27-01-04|2027-13-01|12/2027|1.2.840.1|MAR-01|May|Jan Novak|Nana|Anna|"
     "NA12878|anon-17|unknown 2|#123|无忌|陈|202701000000|110101202701041234|11010120270104100X|0000000000001230"
 )
 
@@ -133,7 +133,7 @@ def test_labels_may_be_per_image(tmp_path):
     assert [case.label for case in cases if case.patient == "7"] == [0, 1]
 
 
-@pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@张三"])
+@pytest.mark.parametrize("formula", ["=1+1", "+1", "-1a", "@张三"])
 def test_a_formula_is_written_as_text_and_read_back(tmp_path, formula):
     cases = read(tmp_path, CLEAN.replace("007", formula))
     write_cases(tmp_path / "run" / "cases.csv", cases)

@@ -31,7 +31,7 @@ def test_the_truth_is_exact(seed):
     pixels = np.zeros((600, 800, 3), np.uint8)
     pixels[240:260, 590:610] = 255
     photo = photograph(np.random.default_rng(seed), Screen(pixels), SIZE, Conditions(fill=0.6, tilt=30, veil=5))
-    wanted = geometry.carry(photo.homography, np.array([600 / 800, 250 / 600]))
+    wanted = geometry.transform_points(photo.homography, np.array([600 / 800, 250 / 600]))
     left, top = wanted.astype(int) - 20
     rows, columns = np.nonzero(photo.pixels[top : top + 40, left : left + 40].mean(2) > 128)
     assert (columns.mean() + 0.5 + left, rows.mean() + 0.5 + top) == pytest.approx(wanted, abs=0.5)

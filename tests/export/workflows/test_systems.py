@@ -43,7 +43,7 @@ def write_cases(folder, images, labels, **columns):
         for patient, drawing in enumerate(drawings):
             Image.fromarray(drawing).save(folder / f"{view}{patient}.png")
             split = "test" if patient < 4 else "calibration" if patient % 4 == 0 else "train"
-            row = {"patient": str(patient), "image": f"{view}{patient}.png", "label": str(labels[patient])}
+            row = {"patient": str(patient + 1), "image": f"{view}{patient}.png", "label": str(labels[patient])}
             rows.append(
                 row | {"view": view, "split": split} | {name: cells[patient] for name, cells in columns.items()}
             )
