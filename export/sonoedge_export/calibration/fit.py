@@ -15,7 +15,7 @@ from sonoedge.manifest import Calibration, Manifest
 from sonoedge_export.calibration.clearance import fit_clearance
 from sonoedge_export.calibration.thresholds import max_uncertainty
 from sonoedge_export.calibration.trials import Trials
-from sonoedge_export.data.scores import Scores
+from sonoedge_export.data.scores import ScoredDataset
 from sonoedge_export.errors import CasesError
 
 TEMPERATURE_RANGE = (0.05, 20.0)
@@ -58,7 +58,7 @@ class Sample:
         return [decide(trial, exam) for exam in self.exams]
 
 
-def _by_picture(scores: Scores, rows: Sequence[int]) -> list[Evidence]:
+def _by_picture(scores: ScoredDataset, rows: Sequence[int]) -> list[Evidence]:
     return [scores.evidence(list(boxes)) for _, boxes in groupby(rows, scores.dataset.cases.__getitem__)]
 
 

@@ -14,18 +14,18 @@ from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import Dataset, gather, load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import redrawn_photos
-from sonoedge_export.data.scores import Scores, score
+from sonoedge_export.data.scores import ScoredDataset, score
 from sonoedge_export.errors import NothingUsableError
 
 
 @dataclass(frozen=True)
 class Trials:
-    given: Scores  # every patient, with the table's boxes
-    located: Scores | None = None  # the positives, with the organ locator's boxes
-    photos: Scores | None = None  # the positives, as simulated photos with several boxes on each
+    given: ScoredDataset  # every patient, with the table's boxes
+    located: ScoredDataset | None = None  # the positives, with the organ locator's boxes
+    photos: ScoredDataset | None = None  # the positives, as simulated photos with several boxes on each
 
     @property
-    def as_given(self) -> Scores:
+    def as_given(self) -> ScoredDataset:
         """Without the rows that only withhold a patient's clinical values."""
         dataset = self.given.dataset
         complete = {case.patient for case in compress(dataset.cases, ~dataset.image_only)}
@@ -46,7 +46,7 @@ class Trials:
 def run_trials(manifest: Manifest, run: Runner, loader: CaseLoader, cases: Sequence[Case]) -> Trials:
     """Where the clinical values are optional, each row comes both with and without them."""
 
-    def scored(read: Callable[[], Dataset], description: str) -> Scores | None:
+    def scored(read: Callable[[], Dataset], description: str) -> ScoredDataset | None:
         try:
             return score(read().both_ways(), run, manifest, description)
         except NothingUsableError:  # so none of them can be cleared

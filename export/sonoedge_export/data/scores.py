@@ -18,7 +18,7 @@ from sonoedge_export.errors import NothingUsableError
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoredDataset:
     dataset: Dataset
     logits: Floats  # [row, member, class]. NaN where the SDK refuses the row
     moved: Sequence[Callable[[], Floats]] = ()  # for each row, where a saved graph is at hand
@@ -33,10 +33,10 @@ class Scores:
             first = self.dataset.cases[0].where
             raise NothingUsableError(f"The model refuses every case, from {first} on. {ADVICE[self.refusals[0]]}")
 
-    def take(self, rows: Sequence[int] | Ints) -> "Scores":
-        return Scores(self.dataset.take(rows), self.logits[rows], self._moved(rows))
+    def take(self, rows: Sequence[int] | Ints) -> "ScoredDataset":
+        return ScoredDataset(self.dataset.take(rows), self.logits[rows], self._moved(rows))
 
-    def where(self, chosen: Flags) -> "Scores":
+    def where(self, chosen: Flags) -> "ScoredDataset":
         """The usable ones of these rows."""
         return self.take(np.flatnonzero(chosen & self.usable))
 
@@ -50,7 +50,7 @@ class Scores:
         return [self.moved[row] for row in rows] if self.moved else []
 
 
-def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = "Predicting") -> Scores:
+def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = "Predicting") -> ScoredDataset:
     logits, moved, refusals = [], [], []
     for tensors in track(zip(*dataset.feeds, strict=True), description, len(dataset.cases)):
         row = run_graph(run, manifest, tensors)
@@ -58,4 +58,4 @@ def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = 
         logits.append(row.logits * (np.nan if codes else 1))
         moved.append(row.moved)
         refusals += codes[:1]
-    return Scores(dataset, np.array(logits), moved, refusals)
+    return ScoredDataset(dataset, np.array(logits), moved, refusals)

@@ -10,7 +10,7 @@ from sonoedge.arrays import Flags, Floats, Ints
 from sonoedge.decision import decide, uncertainty
 from sonoedge.manifest import Manifest
 from sonoedge_export.data.cases import Case
-from sonoedge_export.data.scores import Scores
+from sonoedge_export.data.scores import ScoredDataset
 
 WITHHELD = -1
 
@@ -81,17 +81,17 @@ def exam_of(case: Case) -> Exam:
     return case.patient, case.label
 
 
-def by_image(scores: Scores, rules: Rules) -> Answers:
+def by_image(scores: ScoredDataset, rules: Rules) -> Answers:
     return _answer(scores, [[row] for row in range(len(scores.logits))], len(scores.dataset.unusable), rules)
 
 
-def by_patient(scores: Scores, rules: Rules) -> Answers:
+def by_patient(scores: ScoredDataset, rules: Rules) -> Answers:
     dataset = scores.dataset
     seen, lost = (set(map(exam_of, cases)) for cases in (dataset.cases, dataset.unusable))
     return _answer(scores, dataset.exams, len(lost - seen), rules)
 
 
-def _answer(scores: Scores, groups: Sequence[list[int]], unusable: int, rules: Rules) -> Answers:
+def _answer(scores: ScoredDataset, groups: Sequence[list[int]], unusable: int, rules: Rules) -> Answers:
     judged = [kept for rows in groups if (kept := [row for row in rows if scores.usable[row]])]
     cases, exams = [scores.dataset.cases[rows[0]] for rows in judged], list(map(scores.evidence, judged))
     decisions = [

@@ -10,7 +10,7 @@ from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import photographed
-from sonoedge_export.data.scores import Scores, score
+from sonoedge_export.data.scores import ScoredDataset, score
 from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.calls import Calls, WithReader, judge_votes
 from sonoedge_export.evaluation.columns import pick_split
@@ -28,7 +28,7 @@ class Evaluation:
     """Beyond `levels`, the figures are by patient."""
 
     manifest: Manifest = field(repr=False)
-    scores: Scores = field(repr=False)
+    scores: ScoredDataset = field(repr=False)
     answers: dict[str, Answers] = field(repr=False)  # by level: "patient", "image"
     levels: dict[str, Summary] = field(repr=False)
     backend: str

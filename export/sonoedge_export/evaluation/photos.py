@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonoedge.arrays import Floats
-from sonoedge_export.data.scores import Scores
+from sonoedge_export.data.scores import ScoredDataset
 from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.summary import Summary, summarise
 
@@ -19,7 +19,7 @@ class OnPhotos:
     reasons: dict[str, int]  # why photos were unusable
 
 
-def compare(rules: Rules, positive: int | None, clean: Scores, photos: Scores) -> OnPhotos:
+def compare(rules: Rules, positive: int | None, clean: ScoredDataset, photos: ScoredDataset) -> OnPhotos:
     images = by_image(photos, rules)
     before, after = _by_case(by_image(clean, rules)), _by_case(images)
     changes = [np.abs(before[case] - after[case]).max() for case in before if case in after]

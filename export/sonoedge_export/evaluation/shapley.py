@@ -15,7 +15,7 @@ from sonoedge.decision import pool
 from sonoedge.manifest import Manifest
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export.console import track
-from sonoedge_export.data.scores import Scores
+from sonoedge_export.data.scores import ScoredDataset
 from sonoedge_export.evaluation.metrics import scored_classes
 
 RUNS = 128  # of the graph for each patient, which is every subset of seven values
@@ -32,7 +32,7 @@ class Ranking:
     mean_absolute: dict[str, float]  # in calibrated probability, largest first
 
 
-def rank_values(manifest: Manifest, run: Runner, scores: Scores) -> Ranking | None:
+def rank_values(manifest: Manifest, run: Runner, scores: ScoredDataset) -> Ranking | None:
     """Each patient is explained on one image. A value that is left out is replaced by its mean over the patients."""
     dataset = scores.dataset
     usable = scores.usable & ~dataset.image_only

@@ -17,7 +17,7 @@ from sonoedge_export.calibration.fit import calibrated
 from sonoedge_export.calibration.trials import Trials
 from sonoedge_export.console.tables import TextTable
 from sonoedge_export.data.dataset import Dataset
-from sonoedge_export.data.scores import Scores
+from sonoedge_export.data.scores import ScoredDataset
 from sonoedge_export.errors import GateError
 from sonoedge_export.evaluation.answers import by_image
 from sonoedge_export.evaluation.metrics import auc, calibration_error
@@ -113,7 +113,7 @@ class Gate:
             raise GateError("The PyTorch ensemble itself gives NaN or infinity. Check its weights, mean and std.")
         # Now, so that cases which cannot calibrate are refused before the slow steps.
         self.manifest = calibrated(
-            recipe.manifest_for(self.reference.shape[1]), Trials(Scores(dataset, self.reference))
+            recipe.manifest_for(self.reference.shape[1]), Trials(ScoredDataset(dataset, self.reference))
         )
         self.ensemble = ensemble
 
@@ -125,13 +125,13 @@ class Gate:
         """Every format is judged by the calibration of the first, as the bundle holds only one."""
         logits, manifest = file.outputs[LOGITS], earlier[0].manifest if earlier else self.manifest
         if not earlier and self._drift(logits) <= self.recipe.gate.drift:  # else it may be too wrong to calibrate
-            manifest = calibrated(manifest, Trials(Scores(self.dataset, logits)))
+            manifest = calibrated(manifest, Trials(ScoredDataset(self.dataset, logits)))
         fidelity = self.compare(logits, manifest)
         taken = None if formats.is_emulated(file.name) else self._time(file.runner)
         return FileMeasures(fidelity, manifest, taken), self._failures(fidelity) or self._side_failures(file.runner)
 
     def compare(self, logits: Floats, manifest: Manifest) -> Fidelity:
-        wanted, given = (by_image(Scores(self.dataset, each), manifest) for each in (self.reference, logits))
+        wanted, given = (by_image(ScoredDataset(self.dataset, each), manifest) for each in (self.reference, logits))
         return Fidelity(
             drift=self._drift(logits),
             outcomes_changed=float((given.outcomes != wanted.outcomes).mean()),

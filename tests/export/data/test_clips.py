@@ -8,7 +8,7 @@ from sonoedge_export.data import photos
 from sonoedge_export.data.cases import cases_of
 from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
-from sonoedge_export.data.scores import Scores
+from sonoedge_export.data.scores import ScoredDataset
 from sonoedge_export.evaluation.photos import compare
 from sonoedge_export.evaluation.shifts import SHIFTS
 from sonoedge_export.recipe import Recipe
@@ -45,6 +45,6 @@ def test_each_frame_learns_from_photos_of_itself(recipe, monkeypatch):
 
 
 def test_only_refused_photos_are_counted_as_wrong_input(recipe):
-    scores = Scores(regions_of(recipe), np.random.default_rng(0).normal(size=(2 * FRAMES, 1, 2)))
+    scores = ScoredDataset(regions_of(recipe), np.random.default_rng(0).normal(size=(2 * FRAMES, 1, 2)))
     assert compare(recipe.manifest_for(1), None, scores, scores).reasons == {}
     assert compare(recipe.manifest_for(1), None, scores, scores.take([0, FRAMES])).probability_change == 0
