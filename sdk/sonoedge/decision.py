@@ -20,9 +20,10 @@ class Evidence:
     image_only: bool = False  # a clinical value is missing
     from_clip: bool = False
     from_photo: bool = False
+    refused: Sequence[Floats] = ()  # the logits of the runs that the wrong-input check refused
 
     def of_run(self, run: int) -> "Evidence":
-        return replace(self, logits=self.logits[run : run + 1], moved=self.moved[run : run + 1])
+        return replace(self, logits=self.logits[run : run + 1], moved=self.moved[run : run + 1], refused=())
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,21 @@ def pool(logits: Floats, calibration: Calibration) -> Floats:
     return calibrate(softmax(logits).mean((0, 1)), calibration.temperature_single, calibration.offsets)
 
 
+def risk(evidence: Evidence, calibration: Calibration, positive: int) -> float:
+    """The probability that a negative must keep under its threshold.
+
+    The check may refuse the very picture in which the organ looks ill, so leaving that one out must never help.
+    """
+    pools = [evidence.logits, *([np.concatenate([evidence.logits, evidence.refused])] if evidence.refused else [])]
+    return max(float(pool(logits, calibration)[positive]) for logits in pools)
+
+
+def highest_risk(logits: Floats, calibration: Calibration, positive: int) -> float:
+    """Among [run, member, class] logits, each taken alone."""
+    alone = calibrate(softmax(logits).mean(1), calibration.temperature_single, calibration.offsets)
+    return float(alone[:, positive].max())
+
+
 def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, share: float | None) -> Decision:
     each, probabilities = softmax(evidence.logits), pool(evidence.logits, calibration)
     entropy, top = float(uncertainty(probabilities)), int(probabilities.argmax())
@@ -79,7 +95,7 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
     if negative:
         inherited = calibration.inherited and _decide(evidence, calibration.inherited, positive, share)
         withheld = inherited and (inherited.codes or inherited.top == positive)
-        if withheld or not probabilities[positive] < limit:
+        if withheld or not risk(evidence, calibration, positive) < limit:
             codes.append("cannot_rule_out")
     vote = top
     if len(each) > 1:
@@ -93,7 +109,7 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
         if negative and not codes:
             codes = _codes_unless_one_run_clears(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
     elif negative and not codes and calibration.box_moves:
-        survives = pool(evidence.moved[0](), calibration)[positive] < limit
+        survives = highest_risk(evidence.moved[0](), calibration, positive) < limit
         codes = [] if survives else ["depends_on_box"]
     return Decision(each.mean(0), probabilities, entropy, tuple(codes), None if share is None else vote)
 

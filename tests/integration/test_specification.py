@@ -122,7 +122,7 @@ def calibrate(each, numbers):
     return softmax(ln(each) / numbers["temperature_single"] + numbers["offsets"])
 
 
-def decide(logits, moved, numbers, positive, share, from_photo):
+def decide(logits, moved, numbers, positive, share, from_photo, refused=()):
     each, several = softmax(logits).mean(1), len(logits) > 1
     p, alone = calibrate(each.mean(0), numbers), calibrate(each, numbers)
     vote = top = p.argmax()
@@ -133,12 +133,13 @@ def decide(logits, moved, numbers, positive, share, from_photo):
         vote = top if votes[top] == votes.max() else votes.argmax()
     leans_negative, loosest = positive not in (None, top), numbers["max_uncertainty"]
     limit = min(numbers["clear_below"], numbers["clear_photos_below"] if from_photo else 1)
-    again = numbers["inherited"] and decide(logits, moved, numbers["inherited"], positive, share, from_photo)
+    again = numbers["inherited"] and decide(logits, moved, numbers["inherited"], positive, share, from_photo, refused)
+    with_refused = calibrate(softmax(np.array([*logits, *refused])).mean((0, 1)), numbers)
     doubted = again and (again.reasons or again.top == positive)
     alarms = [one for one in alone if one.argmax() == positive and entropy(one) <= loosest]
     holds = {
         "high_uncertainty": not entropy(p) <= loosest,
-        "cannot_rule_out": leans_negative and (not p[positive] < limit or doubted),
+        "cannot_rule_out": leans_negative and (not max(p[positive], with_refused[positive]) < limit or doubted),
         "images_disagree": vote != top,
         "positive_image": leans_negative and several and alarms,
     }
@@ -151,7 +152,7 @@ def decide(logits, moved, numbers, positive, share, from_photo):
         if all(one.reasons or one.top == positive for one in singly):
             reasons = ["depends_on_box" if ["depends_on_box"] in [one.reasons for one in singly] else "cannot_rule_out"]
     elif leans_negative and not reasons and numbers["box_moves"]:
-        reasons = [] if calibrate(softmax(moved[0]).mean((0, 1)), numbers)[positive] < limit else ["depends_on_box"]
+        reasons = [] if calibrate(softmax(moved[0]).mean(1), numbers)[:, positive].max() < limit else ["depends_on_box"]
     return SimpleNamespace(p=p, top=top, vote=vote, reasons=reasons)
 
 
@@ -232,7 +233,13 @@ def test_the_decision(unpacked):
         share = vote["clips"] if vector["from_clip"] and vote["clips"] is not None else vote["stills"]
         numbers = manifest["image_only" if vector["image_only"] else "calibration"]
         got = decide(
-            np.array(vector["logits"]), np.array(vector["moved"]), numbers, positive, share, vector["from_photo"]
+            np.array(vector["logits"]),
+            np.array(vector["moved"]),
+            numbers,
+            positive,
+            share,
+            vector["from_photo"],
+            vector["refused"],
         )
         assert [*got.p, entropy(got.p)] == pytest.approx([*vector["probabilities"], vector["uncertainty"]], abs=1e-6)
         assert got.reasons == vector["reasons"]

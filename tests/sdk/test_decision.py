@@ -27,6 +27,12 @@ def test_any_number_of_images_has_one_scale(judge):
         assert judge(images(*risks), calibration, 1).probabilities[1] == pytest.approx(0.64 / 0.68)
 
 
+def test_a_refused_picture_can_withhold_a_negative_but_never_give_one(judge):
+    assert judge(images(0.1), PLAIN, 1, refused=list(images(0.5))).codes == ("cannot_rule_out",)
+    assert judge(images(0.1), PLAIN, 1, refused=list(images(0.2))).codes == ()
+    assert judge(images(0.22), PLAIN, 1, refused=list(images(0.01))).codes == ("cannot_rule_out",)
+
+
 def test_a_photo_has_its_own_threshold(judge):
     calibration = replace(PLAIN, clear_photos_below=0.05)
     assert judge(images(0.1), calibration, 1).codes == ()
@@ -34,7 +40,7 @@ def test_a_photo_has_its_own_threshold(judge):
 
 
 def test_only_a_would_be_negative_pays_for_moving_the_box(judge):
-    calibration, steady, shaky = replace(PLAIN, box_moves=True), images(0.1, 0.2).copy, images(0.1, 0.4).copy
+    calibration, steady, shaky = replace(PLAIN, box_moves=True), images(0.1, 0.19).copy, images(0.1, 0.21).copy
     assert judge(images(0.1), calibration, 1, moved=[steady]).codes == ()
     assert judge(images(0.1), calibration, 1, moved=[shaky]).codes == ("depends_on_box",)
     assert judge(images(0.1, 0.15), calibration, 1, moved=[shaky, shaky]).codes == ("depends_on_box",)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from scipy import stats
 
+from sonoedge import decision
 from sonoedge.decision import Evidence, pool
 from sonoedge.manifest import Calibration
 from sonoedge_export.data.splits import miss_rate, positives_needed
@@ -53,11 +54,12 @@ def fit_clearance(
         for risk, run in sorted((pool(each[None], scaled)[positive], run) for run, each in enumerate(exam.logits)):
             if risk >= min(lowest, NEVER_CLEARED):  # moving the box only raises it
                 return float(min(lowest, risk))
-            lowest = min(lowest, max(risk, pool(exam.moved[run](), scaled)[positive]) if scaled.box_moves else risk)
+            moved = decision.highest_risk(exam.moved[run](), scaled, positive) if scaled.box_moves else 0
+            lowest = min(lowest, max(risk, moved))
         return float(lowest)
 
     def of_patients(exams: Sequence[Evidence]) -> float:
-        return _threshold([(max(pool(each.logits, scaled)[positive], lowest_run(each)), 1) for each in exams], rank)
+        return _threshold([(max(decision.risk(each, scaled, positive), lowest_run(each)), 1) for each in exams], rank)
 
     # A clinic may take just one photo, and any of a patient's pictures could be it.
     pictures = [(lowest_run(boxes), 1 / len(patient)) for patient in photos for boxes in patient]

@@ -38,9 +38,9 @@ class Sample:
         part = trials.where(lambda dataset: dataset.image_only == image_only)
         given, located, photos = part.given, part.located, part.photos
         return Sample(
-            [given.evidence(rows) for rows in given.dataset.exams],
+            [given.exam(rows) for rows in given.dataset.exams],
             given.dataset.exam_labels,
-            [located.evidence(rows) for rows in located.dataset.exams] if located else (),
+            [located.exam(rows) for rows in located.dataset.exams] if located else (),
             [_by_picture(photos, rows) for rows in photos.dataset.exams] if photos else (),
         )
 

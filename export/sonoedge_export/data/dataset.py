@@ -18,6 +18,8 @@ from sonoedge_export.data.cases import Case
 from sonoedge_export.data.loader import CaseLoader, Recut
 from sonoedge_export.errors import NothingUsableError
 
+ExamKey = tuple[str, int, bool]  # patient, label, and whether the clinical values are missing
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -49,9 +51,12 @@ class Dataset:
     def exams(self) -> list[list[int]]:
         """The rows that are pooled into one decision: a patient's images, apart by label if labels differ."""
         rows = defaultdict(list)
-        for row, case in enumerate(self.cases):
-            rows[case.patient, case.label, self.image_only[row]].append(row)
+        for row in range(len(self.cases)):
+            rows[self.exam_key(row)].append(row)
         return list(rows.values())
+
+    def exam_key(self, row: int) -> ExamKey:
+        return self.cases[row].patient, self.cases[row].label, bool(self.image_only[row])
 
     @property
     def exam_labels(self) -> Ints:

@@ -31,6 +31,7 @@ from sonoedge_export.simulate.vendor import make_screen
 MEASURING_SCALE, TRAINING_SCALE, PHOTO_SIDES = 22, 11, (480, 1600)
 BOX_SLIP = 0.04  # of its size: how far each side of a hand-drawn box strays
 FOR_MEASURING, FOR_TRAINING, FOR_THRESHOLDS = 0, 1, 2  # seeds, so that no photo serves two
+RIM, RIMMED_EVERY = 1 / 60, 5  # of the box's size; one box in so many
 REDRAWS = 10  # boxes on one photo, by someone who tries until there is an answer
 REDRAWN_SHIFT, REDRAWN_SIZE = 0.05, 0.1  # standard deviations, in shares of the box
 
@@ -42,9 +43,20 @@ def photographed(cases: Sequence[Case], loader: CaseLoader) -> Dataset:
 
 
 def redrawn_photos(cases: Sequence[Case], loader: CaseLoader) -> Dataset:
-    """Another photo of each case, with a row for each box that is drawn on it."""
+    """Another photo of each case, with a row for each box that is drawn on it. Some boxes catch the scan's dark rim."""
     jobs = (delayed(_redrawn)(_shown(case, loader), row) for row, case in enumerate(cases))
-    return gather(cases, track(Parallel(-1, return_as="generator")(jobs), "Simulating photos", len(cases)), loader)
+    dataset = gather(cases, track(Parallel(-1, return_as="generator")(jobs), "Simulating photos", len(cases)), loader)
+    return with_rims(dataset, slice(RIMMED_EVERY - 1, None, RIMMED_EVERY))
+
+
+def with_rims(dataset: Dataset, rows: slice = slice(None)) -> Dataset:
+    """A box that just passes the scan's edge has a thin black rim, which an untaught network reads as a finding."""
+    feeds = tuple(feed.copy() for feed in dataset.feeds)
+    for images in feeds[: len(dataset.images)]:
+        down, across = (max(round(RIM * side), 1) for side in images.shape[1:3])
+        inside = images[rows, down:-down, across:-across]
+        images[rows] = np.pad(inside, [(0, 0), (down, down), (across, across), (0, 0)])
+    return replace(dataset, feeds=feeds)
 
 
 def with_photos(dataset: Dataset, loader: CaseLoader, count: int) -> Dataset:

@@ -1,7 +1,7 @@
 """What a graph made of many cases, in the form that the SDK decides from."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from sonoedge.manifest import Manifest
 from sonoedge.result import ADVICE
 from sonoedge.scoring import run_graph
 from sonoedge_export.console import track
-from sonoedge_export.data.dataset import Dataset
+from sonoedge_export.data.dataset import Dataset, ExamKey
 from sonoedge_export.errors import NothingUsableError
 
 
@@ -23,6 +23,7 @@ class ScoredDataset:
     logits: Floats  # [row, member, class]. NaN where the SDK refuses the row
     moved: Sequence[Callable[[], Floats]] = ()  # for each row, where a saved graph is at hand
     refusals: Sequence[str] = ()  # a reason code for each refused row
+    refused: Mapping[ExamKey, list[Floats]] = field(default_factory=dict)  # the logits of wrong inputs
 
     @cached_property
     def usable(self) -> Flags:
@@ -34,7 +35,7 @@ class ScoredDataset:
             raise NothingUsableError(f"The model refuses every case, from {first} on. {ADVICE[self.refusals[0]]}")
 
     def take(self, rows: Sequence[int] | Ints) -> "ScoredDataset":
-        return ScoredDataset(self.dataset.take(rows), self.logits[rows], self._moved(rows))
+        return ScoredDataset(self.dataset.take(rows), self.logits[rows], self._moved(rows), refused=self.refused)
 
     def where(self, chosen: Flags) -> "ScoredDataset":
         """The usable ones of these rows."""
@@ -46,16 +47,23 @@ class ScoredDataset:
         from_clip, from_photo = bool(dataset.from_clip[rows].any()), bool(dataset.from_photo[rows].any())
         return Evidence(self.logits[rows], self._moved(rows), bool(dataset.image_only[rows[0]]), from_clip, from_photo)
 
+    def exam(self, rows: Sequence[int]) -> Evidence:
+        """For all of one patient's usable rows, which their refused ones may count against."""
+        return replace(self.evidence(rows), refused=self.refused.get(self.dataset.exam_key(rows[0]), ()))
+
     def _moved(self, rows: Sequence[int] | Ints) -> list[Callable[[], Floats]]:
         return [self.moved[row] for row in rows] if self.moved else []
 
 
 def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = "Predicting") -> ScoredDataset:
     logits, moved, refusals = [], [], []
-    for tensors in track(zip(*dataset.feeds, strict=True), description, len(dataset.cases)):
+    refused: dict[ExamKey, list[Floats]] = {}
+    for index, tensors in enumerate(track(zip(*dataset.feeds, strict=True), description, len(dataset.cases))):
         row = run_graph(run, manifest, tensors)
         codes = [code for view in row.codes for code in view]
         logits.append(row.logits * (np.nan if codes else 1))
         moved.append(row.moved)
         refusals += codes[:1]
-    return ScoredDataset(dataset, np.array(logits), moved, refusals)
+        if row.is_wrong_input:
+            refused.setdefault(dataset.exam_key(index), []).append(row.logits)
+    return ScoredDataset(dataset, np.array(logits), moved, refusals, refused)

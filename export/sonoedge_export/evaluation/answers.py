@@ -1,13 +1,13 @@
 """The SDK's decisions on many cases, as arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sonoedge.arrays import Flags, Floats, Ints
-from sonoedge.decision import decide, uncertainty
+from sonoedge.decision import Evidence, decide, uncertainty
 from sonoedge.manifest import Manifest
 from sonoedge_export.data.cases import Case
 from sonoedge_export.data.scores import ScoredDataset
@@ -82,18 +82,26 @@ def exam_of(case: Case) -> Exam:
 
 
 def by_image(scores: ScoredDataset, rules: Rules) -> Answers:
-    return _answer(scores, [[row] for row in range(len(scores.logits))], len(scores.dataset.unusable), rules)
+    return _answer(
+        scores, [[row] for row in range(len(scores.logits))], scores.evidence, len(scores.dataset.unusable), rules
+    )
 
 
 def by_patient(scores: ScoredDataset, rules: Rules) -> Answers:
     dataset = scores.dataset
     seen, lost = (set(map(exam_of, cases)) for cases in (dataset.cases, dataset.unusable))
-    return _answer(scores, dataset.exams, len(lost - seen), rules)
+    return _answer(scores, dataset.exams, scores.exam, len(lost - seen), rules)
 
 
-def _answer(scores: ScoredDataset, groups: Sequence[list[int]], unusable: int, rules: Rules) -> Answers:
+def _answer(
+    scores: ScoredDataset,
+    groups: Sequence[list[int]],
+    evidence: Callable[[list[int]], Evidence],
+    unusable: int,
+    rules: Rules,
+) -> Answers:
     judged = [kept for rows in groups if (kept := [row for row in rows if scores.usable[row]])]
-    cases, exams = [scores.dataset.cases[rows[0]] for rows in judged], list(map(scores.evidence, judged))
+    cases, exams = [scores.dataset.cases[rows[0]] for rows in judged], list(map(evidence, judged))
     decisions = [
         decide(rules if isinstance(rules, Manifest) else rules[case.patient], exam)
         for case, exam in zip(cases, exams, strict=True)

@@ -9,7 +9,7 @@ from sonoedge.manifest import Manifest
 from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
-from sonoedge_export.data.photos import photographed
+from sonoedge_export.data.photos import photographed, with_rims
 from sonoedge_export.data.scores import ScoredDataset, score
 from sonoedge_export.evaluation.answers import Answers, Rules, by_image, by_patient
 from sonoedge_export.evaluation.calls import Calls, WithReader, judge_votes
@@ -93,7 +93,8 @@ def evaluate(
     if not photos:
         return evaluation
     taken = score(photographed(cases, loader), run, manifest)
-    return replace(evaluation, photos=compare(rules, positive, scores, taken))
+    rimmed = score(with_rims(scores.dataset), run, manifest)
+    return replace(evaluation, photos=compare(rules, positive, scores, taken, rimmed))
 
 
 def _plain(value: Any) -> Any:

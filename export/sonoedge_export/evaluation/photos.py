@@ -16,17 +16,24 @@ class OnPhotos:
     patient: Summary
     image: Summary
     probability_change: float | None  # the mean, over the images that are usable both ways
+    rim_change: float | None  # the same, for the clean images with a thin black rim
     reasons: dict[str, int]  # why photos were unusable
 
 
-def compare(rules: Rules, positive: int | None, clean: ScoredDataset, photos: ScoredDataset) -> OnPhotos:
-    images = by_image(photos, rules)
-    before, after = _by_case(by_image(clean, rules)), _by_case(images)
-    changes = [np.abs(before[case] - after[case]).max() for case in before if case in after]
+def compare(
+    rules: Rules, positive: int | None, clean: ScoredDataset, photos: ScoredDataset, rimmed: ScoredDataset
+) -> OnPhotos:
+    images, before = by_image(photos, rules), _by_case(by_image(clean, rules))
+
+    def change(answers: Answers) -> float | None:
+        changes = [np.abs(before[case] - after).max() for case, after in _by_case(answers).items() if case in before]
+        return float(np.mean(changes)) if changes else None
+
     return OnPhotos(
         patient=summarise(by_patient(photos, rules), positive),
         image=summarise(images, positive),
-        probability_change=float(np.mean(changes)) if changes else None,
+        probability_change=change(images),
+        rim_change=change(by_image(rimmed, rules)),
         reasons=dict(Counter([*photos.dataset.reasons, *photos.refusals]).most_common()),
     )
 

@@ -61,6 +61,7 @@ def _photos(evaluation: Evaluation, photos: OnPhotos) -> TextTable:
         row("Right, among confident", "patient", plain("confident_accuracy")),
         *([row("Positives cleared", "patient", cleared)] if evaluation.manifest.positive else []),
         ["Mean change in an image's probability", "", number(photos.probability_change)],
+        ["Mean change from a thin black rim", number(photos.rim_change), ""],
         *([f"Unusable: {code.replace('_', ' ')}", "", str(count)] for code, count in photos.reasons.items()),
     ]
     return TextTable("Simulated photos of a screen", ["", "Clean", "Simulated photo"], rows)

@@ -102,13 +102,15 @@ def _decisions(manifest: Manifest, random: np.random.Generator) -> Iterator[Vect
         logits = (patient + each_run + each_member).round(3)
         image_only, from_clip = manifest.clinical_optional and random.random() < 0.5, random.random() < 0.5
         from_photo = random.random() < 0.5
-        moved = (logits[:, None] + random.normal(0, 0.5, (runs, len(MOVES), 1, len(classes)))).round(3)
-        evidence = Evidence(logits, [each.copy for each in moved], image_only, from_clip, from_photo)
+        moved = (logits[:, None] + random.normal(0, 1.5, (runs, len(MOVES), 1, len(classes)))).round(3)
+        refused = random.normal(0, 3, (random.integers(2), *logits.shape[1:])).round(3)
+        evidence = Evidence(logits, [each.copy for each in moved], image_only, from_clip, from_photo, list(refused))
         decision = decide(manifest, evidence)
         kind = decision.codes, decision.top, decision.vote, runs > 1, image_only, from_clip, from_photo
         kinds.setdefault(kind, []).append(
             {
                 "logits": logits.tolist(),
+                "refused": refused.tolist(),
                 "moved": moved.tolist(),
                 "image_only": image_only,
                 "from_photo": from_photo,

@@ -140,7 +140,12 @@ class RunningResult:
         first, crops = chosen[0], list[ScoredCrop]()
         for scored in first.scores.crops:
             crops += [each.frame for each in chosen] if scored is first.frame else [scored]
-        scores = Scores(crops, [run for each in chosen for run in each.scores.runs], self._values.missing)
+        scores = Scores(
+            crops,
+            [run for each in chosen for run in each.scores.runs],
+            self._values.missing,
+            [run for each in chosen for run in each.scores.refused],
+        )
         return to_result(self._manifest, scores, decide(self._manifest, scores.evidence()) if scores.runs else None)
 
     def _leaning(self, crop: Crop) -> Leaning:

@@ -30,6 +30,11 @@ class Run(NamedTuple):
     codes: list[list[str]]  # for each view, why the graph refuses its crop
     outputs: dict[str, Floats]
 
+    @property
+    def is_wrong_input(self) -> bool:
+        """Whether it was refused although its logits are sound."""
+        return any(self.codes) and all(code in quality.WRONG_INPUTS for view in self.codes for code in view)
+
 
 @dataclass
 class ScoredCrop:
@@ -46,6 +51,7 @@ class Scores:
     crops: list[ScoredCrop]  # the unusable ones too
     runs: list[Run]  # only those whose crops are all usable
     missing: tuple[str, ...]  # clinical values
+    refused: Sequence[Run] = ()  # by the wrong-input check
 
     def evidence(self) -> Evidence:
         used = [scored.crop for scored in self.crops if scored.heatmaps]
@@ -55,6 +61,7 @@ class Scores:
             image_only=bool(self.missing),
             from_clip=any(crop.frame is not None for crop in used),
             from_photo=any(crop.source == "photo" for crop in used),
+            refused=[run.logits for run in self.refused],
         )
 
 
@@ -77,7 +84,8 @@ def score(graph: Runner, manifest: Manifest, crops: Mapping[str, Sequence[Crop]]
             runs.append(run)
             for index, scored in enumerate(chosen):
                 scored.heatmaps.append(run.outputs[numbered(HEATMAP, index)][0])
-    return Scores([scored for view in views for scored in view], runs, values.missing)
+    refused = [run for run, _ in tried if run.is_wrong_input]
+    return Scores([scored for view in views for scored in view], runs, values.missing, refused)
 
 
 def run_graph(

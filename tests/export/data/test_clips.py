@@ -46,5 +46,5 @@ def test_each_frame_learns_from_photos_of_itself(recipe, monkeypatch):
 
 def test_only_refused_photos_are_counted_as_wrong_input(recipe):
     scores = ScoredDataset(regions_of(recipe), np.random.default_rng(0).normal(size=(2 * FRAMES, 1, 2)))
-    assert compare(recipe.manifest_for(1), None, scores, scores).reasons == {}
-    assert compare(recipe.manifest_for(1), None, scores, scores.take([0, FRAMES])).probability_change == 0
+    assert compare(recipe.manifest_for(1), None, scores, scores, scores).reasons == {}
+    assert compare(recipe.manifest_for(1), None, scores, scores.take([0, FRAMES]), scores).probability_change == 0
