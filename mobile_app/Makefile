@@ -2,7 +2,10 @@
 BUILD := $(CURDIR)/build
 IOS_RECIPES := python3 kivy numpy pillow
 
-.PHONY: sources apk ios
+PYTHON ?= python3
+SIGNING := P4A_RELEASE_KEYSTORE P4A_RELEASE_KEYSTORE_PASSWD P4A_RELEASE_KEYALIAS P4A_RELEASE_KEYALIAS_PASSWD
+
+.PHONY: sources libraries key apk ios
 
 # Both toolchains take one folder of sources.
 sources:
@@ -11,11 +14,20 @@ sources:
 	cp -R main.py sonoedge_app ../sdk/sonoedge "$(BUILD)/app"
 	find "$(BUILD)/app" -name __pycache__ -prune -exec rm -r {} +
 
-apk: sources
-	buildozer android debug
+# Pure Python, so one copy serves both phones. Pillow is the phone's own.
+libraries: sources
+	$(PYTHON) -m pip install --quiet --no-deps --no-compile --constraint ../constraints.txt --target "$(BUILD)/app" reportlab
 
-ios: sources
+# A debug APK's records can be read over USB, and an APK with another key cannot update it. So none is ever built.
+key:
+	@$(foreach name,$(SIGNING),test -n "$$$(name)" || { echo "$(name) is not set: see docs/phones.md."; exit 1; };)
+	@test -f "$$P4A_RELEASE_KEYSTORE" || { echo "P4A_RELEASE_KEYSTORE names no file: see docs/phones.md."; exit 1; }
+
+apk: key libraries
+	buildozer android release
+
+ios: libraries
 	cd "$(BUILD)" && toolchain build $(IOS_RECIPES)
 	cd "$(BUILD)" && rm -rf sonoedge-ios && toolchain create sonoedge "$(BUILD)/app"
 	cd "$(BUILD)" && toolchain icon sonoedge-ios "$(CURDIR)/icons/icon.png"
-	python3 ios/prepare.py "$(BUILD)/sonoedge-ios"
+	$(PYTHON) ios/prepare.py "$(BUILD)/sonoedge-ios"

@@ -7,10 +7,11 @@ package.domain = org.sonoedge
 version = 0.1.0
 
 source.dir = build/app
-source.include_exts = py,png,jpg,ttf,otf,txt,mo,sono,tflite
+source.include_exts = py,png,jpg,ttf,txt,mo,sono,tflite
 
-# Everything after `android` is what Kivy's recipe needs.
-requirements = python3,kivy,numpy,pillow,sqlite3,pyjnius,android,certifi,chardet,charset-normalizer,filetype,idna,requests,urllib3
+# Pillow reads WebP only with libwebp. Everything after `android` is what Kivy's recipe needs.
+# ReportLab comes with the sources, since python-for-android's recipe for it is of an old release.
+requirements = python3,kivy,numpy,pillow,libwebp,openssl,sqlite3,pyjnius,android,certifi,chardet,charset-normalizer,filetype,idna,requests,urllib3
 
 orientation = portrait,landscape,portrait-reverse,landscape-reverse
 android.manifest.orientation = fullUser
@@ -23,6 +24,7 @@ android.presplash_color = #0b5a75
 
 # No permission is declared. With CAMERA declared, the system's camera would refuse the app until it was granted.
 android.allow_backup = False
+android.release_artifact = apk
 android.api = 36
 android.minapi = 24
 android.ndk_api = 24

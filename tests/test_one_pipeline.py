@@ -17,8 +17,9 @@ from sonoedge.batch import Job, table_patients
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.cli.commands import SAMPLE, SAMPLE_BOX
 from sonoedge.spreadsheet import write_rows
-from sonoedge_app.library import copy_of
-from sonoedge_app.session import Session
+from sonoedge_app.records import Patient
+from sonoedge_app.storage.models import copy_of
+from sonoedge_app.workflow.clinic import Clinic
 from sonoedge_export.commands import calibrate, evaluate
 from sonoedge_export.simulate.library import Library
 from sonoedge_export.simulate.phantom import make_phantom
@@ -115,28 +116,28 @@ def test_a_box_around_a_whole_screen_is_unusable_and_keeps_no_banner(embedded, c
     assert result.images[0].crop.getbbox() is None
 
 
-def bring(app, path, corners=None):
-    app.expect("gallbladder")
-    app.receive(copy_of(path))
+def bring(visit, path, corners=None):
+    visit.expect("gallbladder")
+    visit.receive(copy_of(path))
     if corners:
-        app.adjust(corners)
-    app.accept()
-    app.draft.pending.box = [0, 0, *app.capture.image.size]
-    app.keep(decide=False)
+        visit.adjust(corners)
+    visit.pending.box = [0, 0, *visit.capture.image.size]
+    visit.keep()
 
 
 def test_the_app_refuses_them_too(crop, tmp_path):
-    app = Session(tmp_path / "app", lambda path: path)
+    app = Clinic(tmp_path / "app", lambda path: path)
     app.start()
-    bring(app, write_screen(tmp_path / "screen.png", crop), [[0, 0], [800, 0], [800, 600], [0, 600]])
-    assert (app.refusal, app.draft.exam.shots) == (["whole_screen"], [])
+    visit = app.begin(Patient(name="Baby"))
+    bring(visit, write_screen(tmp_path / "screen.png", crop), [[0, 0], [800, 0], [800, 600], [0, 600]])
+    assert (visit.refusal, visit.exam.shots) == (["whole_screen"], [])
     for name in ("first", "second"):
-        bring(app, write_dicom(tmp_path / f"{name}.dcm", crop, "Patient-A1"))
-    app.decide()
-    app.reopen(app.finished)
+        bring(visit, write_dicom(tmp_path / f"{name}.dcm", crop, "Patient-A1"))
+    visit.conclude()
+    visit = app.reopen(visit.exam.code, "pictures")
     with pytest.raises(sonoedge.InputError, match="another patient"):
-        bring(app, write_dicom(tmp_path / "other.dcm", crop, "Patient-B2"))
-    assert len(app.draft.exam.shots) == 2
+        bring(visit, write_dicom(tmp_path / "other.dcm", crop, "Patient-B2"))
+    assert len(visit.exam.shots) == 2
     assert b"Patient-A1" not in (tmp_path / "app/history.sqlite").read_bytes()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Queue
 from typing import Any
 
-from sonoedge_app.window import configure
+from sonoedge_app.ui.window import configure
 
 configure()
 
@@ -21,11 +21,11 @@ from kivy.input.motionevent import MotionEvent  # noqa: E402
 from kivy.input.provider import MotionEventProvider  # noqa: E402
 from kivy.uix.scrollview import ScrollView  # noqa: E402
 
-from sonoedge_app.app import Sonoedge  # noqa: E402
 from sonoedge_app.platforms.desktop import Desktop  # noqa: E402
-from sonoedge_app.widgets.base import Text  # noqa: E402
-from sonoedge_app.widgets.controls import Entry, Tappable  # noqa: E402
-from sonoedge_app.widgets.viewer import Viewer  # noqa: E402
+from sonoedge_app.ui.app import Sonoedge  # noqa: E402
+from sonoedge_app.ui.base import Text  # noqa: E402
+from sonoedge_app.ui.controls import Entry, Tappable  # noqa: E402
+from sonoedge_app.ui.viewer import Viewer  # noqa: E402
 
 SETTLING_FRAMES = 3
 PATIENCE = 60  # seconds
@@ -61,7 +61,7 @@ def bounds(widget: Any) -> list[float]:
 
 
 def widgets() -> Iterator[Any]:
-    yield from (app.dialog or app.page).walk(restrict=True)
+    yield from (app.dialog or app.frame).walk(restrict=True)
 
 
 def describe(widget: Any) -> dict[str, Any] | None:
@@ -93,6 +93,9 @@ def answer(verb: str, argument: Any) -> Any:
         for view in (each for each in widgets() if isinstance(each, ScrollView)):
             if widget in view.walk(restrict=True) and view.children[0].height > view.height:
                 view.scroll_to(widget, animate=False)
+    elif verb == "scroll":  # to this many windowfuls down
+        for view in (each for each in widgets() if isinstance(each, ScrollView)):
+            view.scroll_y = max(1 - argument * (view.height - 40) / max(view.children[0].height - view.height, 1), 0)
     return [{**facts, "bounds": bounds(widget)} for widget in widgets() if (facts := describe(widget))]
 
 
@@ -105,7 +108,7 @@ def serve() -> None:
         faulthandler.dump_traceback_later(PATIENCE, exit=True)
         while calm < SETTLING_FRAMES:
             touched = touch_screen.events or any(event.is_touch for event in EventLoop.touches)
-            idle = started.is_set() and not (app.busy or touched)
+            idle = started.is_set() and not (app.busy or touched or app.platform.reply)
             asked = (verb, argument) if idle else None
             Clock.schedule_once(lambda _seconds, asked=asked: replies.put(asked and answer(*asked)), 0.02)
             state = replies.get()
@@ -120,7 +123,7 @@ if __name__ == "__main__":
     folder, width, height, camera = sys.argv[1:]
     Window.size, Window.left, Window.top = (int(width), int(height)), 0, 0
     app, touch_screen, started = (
-        Sonoedge(Path(folder), lambda app: Desktop(app, camera)),
+        Sonoedge(Path(folder), Desktop(camera)),
         TouchScreen(),
         threading.Event(),
     )

@@ -1,4 +1,4 @@
-"""The real app in a virtual X server, worked with real pointer and key events. For the tests and the README."""
+"""The real app in a virtual X server, worked with real pointer and key events. For the tests and the manual."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +84,11 @@ class AppWindow:
     def type(self, name: str, text: str) -> None:
         self.tap(name)
         self.pointer("type", "--delay", 2, "--", text)
+
+    def enter_birth(self, days_ago: int) -> None:
+        born = date.today() - timedelta(days_ago)
+        for name, number in (("Day", born.day), ("Month", born.month), ("Year", born.year)):
+            self.type(name, str(number))
 
     def choose_file(self, path: Path) -> None:
         entry = next(widget["name"] for widget in self.widgets if "value" in widget)

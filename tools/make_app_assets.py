@@ -1,6 +1,6 @@
-"""Regenerate the app's catalogue, fonts and drawings, and the README's picture of it.
+"""Regenerate the app's catalogues, fonts and drawings, and the manual's pictures of it.
 
-Needs Debian's fonts-noto-cjk, fonts-material-design-icons-iconfont, xvfb and xdotool.
+Needs Debian's fonts-noto-cjk, fonts-material-design-icons-iconfont, poppler-utils, xvfb and xdotool.
 Name some of `catalogue fonts drawings flow` to make those alone.
 """
 
@@ -11,17 +11,20 @@ from app_drawings import draw_all
 from app_flow import draw_flow
 from babel.messages import Catalog, extract, mofile, pofile
 from fontTools import subset
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.cu2quPen import Cu2QuPen
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from fontTools.ttLib import TTFont
 
 from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.manifest import Text
 from sonoedge.result import ADVICE
 from sonoedge_app import ASSETS
-from sonoedge_app.icons import ICONS
-from sonoedge_app.language import DOMAIN, LOCALE
-from sonoedge_app.typeset import FONTS
+from sonoedge_app.text.icons import ICONS
+from sonoedge_app.text.language import LOCALE
+from sonoedge_app.text.typeset import FONTS
 
-CATALOGUE = LOCALE / "zh_CN" / "LC_MESSAGES" / f"{DOMAIN}.po"
+CATALOGUES = sorted(LOCALE.glob("*/LC_MESSAGES/*.po"))
 NOTO = "/usr/share/fonts/opentype/noto/NotoSansCJK-{weight}.ttc"
 MATERIAL = "/usr/share/fonts/truetype/material-design-icons-iconfont/MaterialIcons-Regular.ttf"
 SIMPLIFIED = 2  # its place in Noto's collection
@@ -41,26 +44,27 @@ def messages() -> Catalog:
 
 
 def catalogue() -> None:
-    with CATALOGUE.open("rb") as file:
-        translated = pofile.read_po(file)
-    translated.update(messages(), no_fuzzy_matching=True, update_creation_date=False)
-    with CATALOGUE.open("wb") as file:
-        pofile.write_po(file, translated, width=120, ignore_obsolete=True)
-    with CATALOGUE.with_suffix(".mo").open("wb") as file:
-        mofile.write_mo(file, translated)
-    for message in translated:
-        if not message.string:
-            print(f"Not translated: {message.id}")
+    for path in CATALOGUES:
+        with path.open("rb") as file:
+            translated = pofile.read_po(file)
+        translated.update(messages(), no_fuzzy_matching=True, update_creation_date=False)
+        with path.open("wb") as file:
+            pofile.write_po(file, translated, width=120, ignore_obsolete=True)
+        with path.with_suffix(".mo").open("wb") as file:
+            mofile.write_mo(file, translated)
+        for message in translated:
+            if not message.string:
+                print(f"Not in {translated.locale}: {message.id}")
 
 
 def fonts() -> None:
     """Chinese keeps all of GB 2312, for typed notes and for bundles that are imported later."""
     pairs = (bytes([row, cell]) for row in range(0xA1, 0xF8) for cell in range(0xA1, 0xFF))
     european = "".join(map(chr, [*range(0x20, 0x500), *range(0x1E00, 0x1F00), *range(0x2010, 0x2270)]))
-    ours = CATALOGUE.read_text("utf-8") + Bundle.read(EMBEDDED).manifest.to_json()
+    ours = "".join(path.read_text("utf-8") for path in CATALOGUES) + Bundle.read(EMBEDDED).manifest.to_json()
     chinese = "".join(pair.decode("gb2312", "ignore") for pair in pairs) + european + ours
     for weight in ("Regular", "Bold"):
-        _subset(TTFont(NOTO.format(weight=weight), fontNumber=SIMPLIFIED), chinese, f"chinese-{weight.lower()}.otf")
+        _subset(TTFont(NOTO.format(weight=weight), fontNumber=SIMPLIFIED), chinese, f"chinese-{weight.lower()}.ttf")
         roboto = distribution("Kivy").locate_file(f"kivy/data/fonts/Roboto-{weight}.ttf")
         _subset(TTFont(roboto), european, f"latin-{weight.lower()}.ttf")
     _subset(TTFont(MATERIAL), "".join(map(chr, ICONS.values())), "icons.ttf")
@@ -71,8 +75,27 @@ def _subset(font: TTFont, characters: str, name: str) -> None:
     subsetter = subset.Subsetter(subset.Options(layout_features=["kern"], name_IDs=["*"], notdef_outline=True))
     subsetter.populate(text=characters)
     subsetter.subset(font)
+    if "CFF " in font:
+        _to_truetype(font)
     font.recalcTimestamp = False
     font.save(FONTS / name)
+
+
+def _to_truetype(font: TTFont) -> None:
+    """ReportLab embeds no other outlines."""
+    outlines, glyphs = font.getGlyphSet(), {}
+    for name in font.getGlyphOrder():
+        pen = TTGlyphPen(None)
+        outlines[name].draw(Cu2QuPen(pen, 1, reverse_direction=True))
+        glyphs[name] = pen.glyph()
+    for table in {"CFF ", "VORG", "vhea", "vmtx"} & set(font.keys()):
+        del font[table]
+    font.sfntVersion = "\0\1\0\0"
+    builder = FontBuilder(font=font)
+    builder.isTTF = True
+    builder.setupGlyf(glyphs)
+    builder.setupMaxp()
+    builder.setupPost(keepGlyphNames=False)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 // Python's worker thread has no autorelease pool, so the methods that it calls make their own.
 
 #import <AVFoundation/AVFoundation.h>
+#import <ImageIO/ImageIO.h>
 #import <UIKit/UIKit.h>
 #import <UniformTypeIdentifiers/UniformTypeIdentifiers.h>
 
@@ -39,7 +40,7 @@ typedef NS_ENUM(int, SonoState) { SonoWaiting, SonoChosen, SonoCancelled, SonoFa
 - (void)ask:(NSString *)wanted into:(NSString *)path {
     _state = SonoWaiting;
     _target = [NSURL fileURLWithPath:path];
-    if ([wanted isEqualToString:@"model"]) {
+    if ([wanted isEqualToString:@"model"] || [wanted isEqualToString:@"backup"]) {
         UIDocumentPickerViewController *files =
             [[UIDocumentPickerViewController alloc] initForOpeningContentTypes:@[UTTypeData] asCopy:YES];
         files.delegate = self;
@@ -68,8 +69,11 @@ typedef NS_ENUM(int, SonoState) { SonoWaiting, SonoChosen, SonoCancelled, SonoFa
 }
 
 - (void)share:(NSString *)path {
-    UIActivityViewController *sheet =
-        [[UIActivityViewController alloc] initWithActivityItems:@[[NSURL fileURLWithPath:path]] applicationActivities:nil];
+    id item = [NSURL fileURLWithPath:path];
+    if ([path.pathExtension isEqualToString:@"txt"]) {  // as words, which Messages takes
+        item = [NSString stringWithContentsOfFile:path encoding:NSUTF8StringEncoding error:nil] ?: item;
+    }
+    UIActivityViewController *sheet = [[UIActivityViewController alloc] initWithActivityItems:@[item] applicationActivities:nil];
     CGRect bounds = self.window.bounds;  // on an iPad the sheet needs a place to point at
     sheet.popoverPresentationController.sourceView = self.window;
     sheet.popoverPresentationController.sourceRect = CGRectMake(CGRectGetMidX(bounds), CGRectGetMaxY(bounds) - 80, 1, 1);
@@ -116,21 +120,26 @@ typedef NS_ENUM(int, SonoState) { SonoWaiting, SonoChosen, SonoCancelled, SonoFa
 
 #pragma mark Decoding
 
-- (BOOL)writePhoto:(NSString *)path to:(NSString *)png {
+// Upright, and with at most `side` pixels on its longer side. The whole bitmap is never held.
+- (BOOL)writePhoto:(NSString *)path side:(double)side to:(NSString *)png {
     @autoreleasepool {
-        UIImage *photo = [UIImage imageWithData:[NSData dataWithContentsOfFile:path]];
+        CGImageSourceRef source = CGImageSourceCreateWithData((__bridge CFDataRef)[NSData dataWithContentsOfFile:path], NULL);
+        if (!source) {
+            return NO;
+        }
+        NSDictionary *options = @{
+            (__bridge id)kCGImageSourceCreateThumbnailFromImageAlways: @YES,
+            (__bridge id)kCGImageSourceCreateThumbnailWithTransform: @YES,
+            (__bridge id)kCGImageSourceThumbnailMaxPixelSize: @(side),
+        };
+        CGImageRef photo = CGImageSourceCreateThumbnailAtIndex(source, 0, (__bridge CFDictionaryRef)options);
+        CFRelease(source);
         if (!photo) {
             return NO;
         }
-        UIGraphicsImageRendererFormat *format = [UIGraphicsImageRendererFormat new];
-        format.scale = 1;
-        format.opaque = YES;
-        format.preferredRange = UIGraphicsImageRendererFormatRangeStandard;
-        UIGraphicsImageRenderer *renderer = [[UIGraphicsImageRenderer alloc] initWithSize:photo.size format:format];
-        NSData *upright = [renderer PNGDataWithActions:^(UIGraphicsImageRendererContext *context) {
-            [photo drawAtPoint:CGPointZero];  // PNG has no orientation, and drawing applies it
-        }];
-        return [upright writeToFile:png atomically:NO];
+        NSData *data = UIImagePNGRepresentation([UIImage imageWithCGImage:photo]);
+        CGImageRelease(photo);
+        return [data writeToFile:png atomically:NO];
     }
 }
 

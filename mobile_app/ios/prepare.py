@@ -8,10 +8,11 @@ from pbxproj import XcodeProject
 
 HERE = Path(__file__).resolve().parent
 SOURCES = (HERE / "SonoDevice.m", HERE.parents[1] / "sdk/sonoedge/backends/SonoCoreML.m")
-FRAMEWORKS = ("AVFoundation", "CoreMedia", "CoreML", "UniformTypeIdentifiers")
+CIPHER = HERE / "SonoCipher.swift"  # CryptoKit has no Objective-C interface
+FRAMEWORKS = ("AVFoundation", "CoreMedia", "CoreML", "ImageIO", "UniformTypeIdentifiers")
 OLDEST_IOS = "17.0"  # the first whose Core ML has INT8 activations
 SETTINGS = {
-    "CFBundleLocalizations": ["en", "zh-Hans"],
+    "CFBundleLocalizations": ["en", "es", "fr", "zh-Hans"],
     "NSCameraUsageDescription": "To photograph the ultrasound scanner's screen. The photo stays on this device.",
 }
 
@@ -21,6 +22,8 @@ def prepare(folder: Path) -> None:
     for source in SOURCES:
         for built in project.add_file(str(source), tree="<absolute>", force=False):
             built.add_compiler_flags("-fobjc-arc")  # the rest of the project counts references by hand
+    project.add_file(str(CIPHER), tree="<absolute>", force=False)
+    project.set_flags("SWIFT_VERSION", "5.0")
     for name in FRAMEWORKS:
         project.add_other_ldflags([f"-Wl,-framework,{name}"])
     project.set_flags("IPHONEOS_DEPLOYMENT_TARGET", OLDEST_IOS)

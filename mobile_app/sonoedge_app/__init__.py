@@ -1,4 +1,4 @@
-"""The clinician's app: photograph, mark, decide, keep and share, all offline."""
+"""The clinician's app: ask, photograph, decide, follow up and refer, all offline."""
 
 from pathlib import Path
 

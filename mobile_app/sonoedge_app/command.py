@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sonoedge.errors import Error, needs_extra
+from sonoedge import Error
 
 
 @click.command()
@@ -17,15 +17,17 @@ def app(folder: Path | None, camera: int) -> None:
     """Open the clinician's app."""
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"}:
         raise Error("There is no screen to open the app on: DISPLAY is not set. Run it from a desktop.")
-    from sonoedge_app.workspace import claim
+    from sonoedge_app.workflow.clinic import claim
 
     folder = folder or Path(click.get_app_dir("sonoedge"))
     with closing(claim(folder)):
-        with needs_extra("app"):
-            from sonoedge_app.window import configure
+        try:
+            from sonoedge_app.ui.window import configure
 
             configure()
-            from sonoedge_app.app import Sonoedge
             from sonoedge_app.platforms.desktop import Desktop
-
-        Sonoedge(folder, lambda app: Desktop(app, camera)).run()
+            from sonoedge_app.ui.app import Sonoedge
+        except ModuleNotFoundError as error:
+            line = f'{sys.executable} -m pip install "sonoedge[app]"'
+            raise Error(f"{error.name} is not installed. Run: {line}") from error
+        Sonoedge(folder, Desktop(camera)).run()

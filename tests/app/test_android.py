@@ -105,12 +105,19 @@ def phone(monkeypatch):
     def start(api):
         phone.replies["SDK_INT"] = api
         for name, contents in {
-            "jnius": {"autoclass": autoclass, "cast": cast, "JavaException": LookupError},
+            "jnius": {
+                "autoclass": autoclass,
+                "cast": cast,
+                "JavaException": LookupError,
+                "PythonJavaClass": object,
+                "java_method": lambda _signature: lambda method: method,
+            },
             "android": {"activity": SimpleNamespace(bind=vars(phone).update)},
-            "kivy.clock": {"mainthread": lambda function: function},
             "sonoedge.backends.tflite_android": {},
         }.items():
             monkeypatch.setitem(sys.modules, name, SimpleNamespace(**contents))
+        monkeypatch.setitem(sys.modules, cipher := "sonoedge_app.platforms.java_cipher", None)
+        del sys.modules[cipher]
         phone.platform = runpy.run_module("sonoedge_app.platforms.android")["Android"]()
         return phone
 
@@ -122,13 +129,18 @@ def test_camera_picker_and_share_sheet_use_androids_real_api(phone, tmp_path, ap
     phone, replies = phone(api), []
     phone.replies["detachFd"] = os.open(ASSETS / "photo.jpg", os.O_RDONLY)
     for wanted, outcome in (("photo", -1), ("scan", -1), ("model", 0)):
-        phone.platform.ask(wanted, tmp_path / wanted, replies.append)
+        phone.platform.ask(wanted, tmp_path / wanted)
+        assert phone.platform.poll() is None
         phone.on_activity_result(1, outcome, Java("android.content.Intent", phone))
+        replies.append(phone.platform.poll().fetch)
     replies[1](tmp_path / "scan")
     assert ((tmp_path / "scan").read_bytes(), replies[2]) == ((ASSETS / "photo.jpg").read_bytes(), None)
     phone.platform.share(tmp_path / "referral.pdf", "application/pdf")
     actions = [call[1] for call in phone.calls if call[0] == "__init__" and call[1].startswith("ACTION")]
     assert actions == ["ACTION_IMAGE_CAPTURE", picker, "ACTION_OPEN_DOCUMENT", "ACTION_SEND"]
+    (tmp_path / "message.txt").write_text("Refer today")
+    phone.platform.share(tmp_path / "message.txt", "text/plain")
+    assert ("putExtra", "EXTRA_TEXT", "Refer today") in phone.calls
     assert (phone.platform.locale(), any(phone.platform.insets())) == ("", api >= 35)
 
 
@@ -138,12 +150,52 @@ def test_android_decodes_heic_and_video_itself(phone, tmp_path):
     pixels = SimpleNamespace(tostring=lambda: padded_row * 2)
     phone.replies |= {"array": pixels, "getRowBytes": 8, "getHeight": 2, "extractMetadata": "300"}
     (tmp_path / "a").write_bytes(b"\0\0\0\x18ftypheic")
-    (tmp_path / "b").write_bytes(b"\0\0\0\x18ftypmp42")
+    (tmp_path / "b").write_bytes(b"\0\0\0\x18ftypmp42" + bytes(12) + b"\0\0\0\x08moov")
     assert phone.platform.decode(tmp_path / "a").tobytes() == bytes([9, 8, 7]) * 2
     assert len(list(frames(phone.platform.decode(tmp_path / "b"), "clip"))) == 3
     assert [call[1] for call in phone.calls if call[0] == "getFrameAtTime"] == [0, 100_000, 200_000]
+    phone.replies |= {"getWidth": 8160}
+    phone.platform.shrinker.onHeaderDecoded(
+        *(Java(f"android.graphics.ImageDecoder{each}", phone) for each in ("", "$ImageInfo", "$Source"))
+    )
+    assert ("setTargetSampleSize", 2) in phone.calls
     with pytest.raises(AssertionError, match="has no setType"):  # the stand-in can fail
         Java("android.content.Intent", phone).setType(1)
+
+
+def test_a_format_that_the_phone_lacks_is_not_called_damaged_and_a_cut_file_is(phone, tmp_path):
+    phone = phone(24)
+    phone.replies["getFrameAtTime"] = None
+    for head in (b"\0\0\0\x18ftypheic", bytes(128) + b"DICM", b"\0\0\1\xb3" + b"x" * 99):
+        (tmp_path / "a").write_bytes(head)
+        with pytest.raises(sonoedge.InputError, match="cannot read that kind of file"):
+            list(frames(phone.platform.decode(tmp_path / "a"), "clip"))
+    (tmp_path / "a").write_bytes(b"\0\0\0\x0cftypmp42\0\0\0\x08moov\0\0\1\0mdat" + b"x" * 99)
+    with pytest.raises(sonoedge.InputError, match="cut short"):
+        phone.platform.decode(tmp_path / "a")
+
+
+def test_javas_cipher_agrees_with_the_desktops():
+    if not shutil.which("javac"):
+        pytest.skip("this needs a JDK; see docs/phones.md")
+    script = """
+from sonoedge_app.platforms.desktop import Desktop
+from sonoedge_app.platforms.java_cipher import JavaCipher
+java, key, nonce, plain = JavaCipher(), bytes(range(200, 232)), bytes(11) + b"\\1", bytes(range(256)) * 4096
+sealed = Desktop().seal(key, nonce, plain)
+print(java.seal(key, nonce, plain) == sealed, java.unseal(key, nonce, sealed) == plain)
+print(java.unseal(key, bytes(12), sealed))
+"""
+    report = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True)
+    assert report.stdout.split() == ["True", "True", "None"]
+
+
+def test_no_apk_is_built_without_the_owners_key(tmp_path):
+    unsigned = {name: value for name, value in os.environ.items() if not name.startswith("P4A_")}
+    line = ["make", "-s", "-C", MOBILE, "apk", f"BUILD={tmp_path}"]
+    refused = subprocess.run(line, env=unsigned, capture_output=True, text=True)
+    assert (bool(refused.returncode), "P4A_RELEASE_KEYSTORE is not set" in refused.stdout) == (True, True)
+    assert "buildozer android release" in subprocess.run([*line, "-n"], capture_output=True, text=True).stdout
 
 
 def test_the_back_end_marshals_tensors_through_real_pyjnius(tmp_path):
@@ -195,24 +247,32 @@ def test_the_apk_holds_all_that_an_exam_needs(tmp_path):
     kept = SPEC["app"]["source.include_exts"].split(",")
     dropped = [path for path in (tmp_path / "app").rglob("*.*") if path.suffix[1:] not in kept]
     assert {path.suffix for path in dropped if "sonoedge_app" in path.parts} == {".po"}
-    for path in dropped:
+    library = shutil.copytree(distribution("reportlab").locate_file("reportlab"), tmp_path / "app/reportlab")
+    for path in dropped + [path for path in library.rglob("*.*") if path.suffix[1:] not in kept]:
         path.unlink()
     script = """
 import sys
 from pathlib import Path
 import ai_edge_litert.interpreter
 from sonoedge import backends, bundle
-from sonoedge_app import cases, language, library, referral, session
+from sonoedge_app.pages import navigator
+from sonoedge_app.records import Patient
+from sonoedge_app.reports import cases, referral
+from sonoedge_app.storage.models import copy_of
+from sonoedge_app.text import language
+from sonoedge_app.workflow.clinic import Clinic
 backends.PHONE_MODULES[sys.platform] = {"tflite": "tflite"}
 language.use("zh")
-exam = session.Session(Path("records"), lambda path: path)
-exam.start()
-exam.expect("gallbladder")
-exam.receive(library.copy_of(bundle.ASSETS / "photo.jpg"))
-exam.draft.pending.box = [120, 130, 440, 280]
-exam.keep()
-referral.write_referral(exam.store, exam.finished, exam.outbox)
-cases.write_cases(exam.store, exam.manifest, exam.outbox)
+clinic = Clinic(Path("records"), lambda path: path)
+clinic.start()
+visit = clinic.begin(Patient(name="A"))
+visit.expect("gallbladder")
+visit.receive(copy_of(bundle.SAMPLE))
+visit.pending.box = [120, 130, 440, 280]
+visit.keep()
+visit.conclude()
+referral.write_referral(clinic.history, visit.exam.code, clinic.outbox)
+cases.write_cases(clinic.history, clinic.manifest, clinic.outbox)
 print(bundle.ASSETS, *{name.split(".")[0] for name in sys.modules})
 """
     line = [sys.executable, "-OO", "-c", script]
@@ -220,6 +280,18 @@ print(bundle.ASSETS, *{name.split(".")[0] for name in sys.modules})
         line, cwd=tmp_path / "app", stdout=subprocess.PIPE, text=True, check=True
     ).stdout.split()
     assert Path(assets).resolve().is_relative_to(tmp_path)
-    assert not {"click", "rich", "onnxruntime", "cv2", "av", "pydicom", "pydantic", "scipy", "torch"} & set(modules)
+    assert not {
+        "click",
+        "rich",
+        "onnxruntime",
+        "cv2",
+        "av",
+        "pydicom",
+        "pydantic",
+        "scipy",
+        "torch",
+        "cryptography",
+        "kivy",
+    } & set(modules)
     shared = {each.get("path") for each in ElementTree.parse(MOBILE / "android/shared_paths.xml").getroot()}
     assert all((tmp_path / "app" / path).is_dir() for path in shared)

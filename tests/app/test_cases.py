@@ -7,8 +7,9 @@ import pytest
 
 import sonoedge
 from sonoedge.bundle import ASSETS
-from sonoedge_app.cases import write_cases
-from sonoedge_app.verdict import verdict_of
+from sonoedge_app.records import OTHER_DIAGNOSIS, Patient
+from sonoedge_app.reports.cases import write_cases
+from sonoedge_app.reports.wording import picture_notes
 from sonoedge_export.data.cases import read_cases
 from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
@@ -17,7 +18,7 @@ from sonoedge_export.evaluation.answers import by_patient
 
 
 def exported(clinic, folder):
-    with zipfile.ZipFile(write_cases(clinic.store, clinic.manifest, clinic.outbox)) as archive:
+    with zipfile.ZipFile(write_cases(clinic.history, clinic.manifest, clinic.outbox)) as archive:
         archive.extractall(folder)
     return folder / "cases.csv"
 
@@ -26,37 +27,41 @@ def rows(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
-def examine_both(clinic, values, **record):
-    clinic.bring(view="sac")
-    clinic.accept()
-    box = clinic.draft.pending.box
-    clinic.keep()
-    clinic.bring(view="cord")
-    clinic.accept()
-    vars(clinic.draft.exam).update(values=values, **record)
-    clinic.decide()
-    return clinic.finished, box
+def diagnose(clinic, exam, outcome):
+    clinic.follow_up(clinic.case(exam), "outcome", outcome)
+    return exam
 
 
-def test_exams_with_a_placeholder_for_an_id_stay_apart(clinic):
-    exams = [clinic.examine(patient="unknown", diagnosis=diagnosis) for diagnosis in ("ba", "non_ba")]
-    with zipfile.ZipFile(write_cases(clinic.store, clinic.manifest, clinic.outbox)) as archive:
-        table = archive.read("cases.csv").decode()
-    assert {row["patient"] for row in csv.DictReader(table.splitlines())} == {exam.code for exam in exams}
+def examine_both(clinic, values, diagnosis):
+    visit = clinic.bring(view="sac")
+    box = visit.pending.box
+    visit.keep()
+    clinic.bring(view="cord").keep()
+    visit.exam.values = values
+    return diagnose(clinic, clinic.conclude(), diagnosis), box
 
 
-def test_evaluate_reads_the_regions_and_values_that_the_app_judged(clinic, two_views, tmp_path):
+def test_patients_who_share_an_id_stay_apart_and_no_name_is_exported(screening, scan, tmp_path):
+    for record in ("unknown", "unknown", "A-1", "a-1"):
+        diagnose(screening, screening.examine(scan("negative"), Patient(name="Secret", record=record)), "ba")
+    cases = exported(screening, tmp_path)
+    assert len({row["patient"].lower() for row in rows(cases)} - {"unknown"}) == 4
+    assert "Secret" not in cases.read_text()
+
+
+def test_evaluate_reads_the_regions_and_values_that_the_app_judged(clinic, two_views, tmp_path, wait):
     clinic.switch_to(two_views)
     model, scan, values = (
-        clinic.library.model,
+        clinic.models.model,
         sonoedge.find_scan(ASSETS / "photo.jpg"),
         {"ggt": "420,5", "sex": "female"},
     )
     whole, box = examine_both(clinic, values, diagnosis="ill")
+    wait(minutes=1)
     partial, _box = examine_both(clinic, {"sex": "male"}, diagnosis="well")
     direct = model.predict({"sac": scan, "cord": scan}, {"sac": box}, values)
     assert whole.answer.probabilities == direct.probabilities
-    assert "GGT" in verdict_of(partial, model.manifest).cautions[0]
+    assert "GGT" in " ".join(picture_notes(partial, model.manifest))
 
     cases = read_cases(exported(clinic, tmp_path), model.manifest.classes, model.manifest.views)
     dataset = load_dataset(cases, CaseLoader.of_model(model))
@@ -66,15 +71,16 @@ def test_evaluate_reads_the_regions_and_values_that_the_app_judged(clinic, two_v
     assert wanted[0] != pytest.approx(wanted[1], abs=0.01)
 
 
-def test_only_a_confirmed_diagnosis_is_a_label(clinic, tmp_path):
-    with pytest.raises(sonoedge.InputError, match="no exams"):
+def test_only_the_hospitals_outcome_is_a_label(screening, scan, tmp_path):
+    clinic, picture = screening, scan("uncertain")
+    with pytest.raises(sonoedge.InputError, match="no visits"):
         exported(clinic, tmp_path)
-    clinic.examine(patient="=1+1", opinion="non_ba", diagnosis="ba")
-    clinic.examine(patient="unconfirmed", opinion="ba")
-    clinic.examine(patient="sample", diagnosis="ba", sample=True)
-    clinic.draft.exam.diagnosis = "ba"
-    clinic.not_found("gallbladder")
+    diagnose(clinic, clinic.examine(picture, Patient(record="=1+1")), "ba")
+    diagnose(clinic, clinic.examine(picture, Patient(record="other")), OTHER_DIAGNOSIS)
+    diagnose(clinic, clinic.examine(picture, Patient(sample=True)), "ba")
+    diagnose(clinic, clinic.examine(None), "ba")
+    clinic.examine(picture)
     cases = exported(clinic, tmp_path)
-    assert [(row["patient"], row["label"]) for row in rows(cases)] == [("'=1+1", "ba")]
+    assert {(row["patient"], row["label"]) for row in rows(cases)} == {("'=1+1", "ba"), ("other", "non_ba")}
     others = rows(cases.with_name("other_exams.csv"))
-    assert [(row["app_outcome"], row["label"]) for row in others] == [("not_found", "ba"), ("uncertain", "")]
+    assert {(row["app_outcome"], row["label"]) for row in others} == {("no_scan", "ba"), ("uncertain", "")}

@@ -21,6 +21,7 @@ from sonoedge.inputs.clip import frames
 
 ROOT = Path(__file__).parents[2]
 SOURCES = {"SonoCoreML": "sdk/sonoedge/backends/SonoCoreML.m", "SonoDevice": "mobile_app/ios/SonoDevice.m"}
+CIPHER = ROOT / "mobile_app/ios/SonoCipher.swift"
 TYPES = {"NSString *": str, "unsigned long long": int, "double": float}
 
 
@@ -35,7 +36,13 @@ def bridge(monkeypatch):
     def install(stand_in):
         def autoclass(name):
             methods = {}
-            for header in re.findall(r"^- \(.+?\)(.+) \{", (ROOT / SOURCES[name]).read_text(), re.MULTILINE):
+            if name in SOURCES:
+                headers = re.findall(r"^- \(.+?\)(.+) \{", (ROOT / SOURCES[name]).read_text(), re.MULTILINE)
+            else:  # each argument of the Swift class is a string
+                headers = [
+                    each.replace(":", ":(NSString *)x ") for each in re.findall(r"@objc\((.+:)\)", CIPHER.read_text())
+                ]
+            for header in headers:
                 parts = re.findall(r"(\w+):\((.+?)\)", header)
                 selector = "".join(f"{word}_" for word, _kind in parts) or header
 
@@ -87,12 +94,15 @@ def test_the_back_end_passes_each_tensor_by_its_name(bridge, embedded, two_views
         start(b"PK\x05\x06" + bytes(18), 1)
 
 
-def test_the_platform_calls_what_its_class_declares(bridge, monkeypatch, tmp_path):
+def test_the_platform_calls_what_its_class_declares(bridge, tmp_path):
     def write(*given):
         Image.new("RGB", (4, 3)).save(given[-1])
         return True
 
-    states, polls, seen = iter([0, 1, 2]), [], []
+    def reverse(path, _key, _nonce):
+        return Path(path).write_bytes(Path(path).read_bytes()[::-1])
+
+    states, seen = iter([0, 1, 2]), []
     bridge(
         SimpleNamespace(
             keepOutOfBackups_=lambda folder: not seen.append(folder),
@@ -101,20 +111,24 @@ def test_the_platform_calls_what_its_class_declares(bridge, monkeypatch, tmp_pat
             state=lambda: next(states),
             surroundings=lambda: reply(language="zh-Hans-CN", insets=[0, 59, 0, 34]),
             secondsOf_=lambda _path: 0.2,
-            writePhoto_to_=write,
+            writePhoto_side_to_=write,
+            seal_key_nonce_=reverse,
+            unseal_key_nonce_=lambda *_given: False,
             writeFrameOf_at_to_=write,
         )
     )
-    clock = SimpleNamespace(schedule_interval=lambda poll, _seconds: polls.append(poll))
-    monkeypatch.setitem(sys.modules, "kivy.clock", SimpleNamespace(Clock=clock))
-    ios, replies = runpy.run_module("sonoedge_app.platforms.ios")["Ios"](tmp_path), []
-    ios.ask("photo", tmp_path / "a", replies.append)
-    assert [polls[0](0) for _poll in range(3)] == [True, False, False]
+    ios = runpy.run_module("sonoedge_app.platforms.ios")["Ios"](tmp_path)
+    ios.ask("photo", tmp_path / "a")
+    waiting, *replies = (ios.poll() for _poll in range(3))
+    assert (waiting, ios.seal(b"k", b"n", b"abc"), ios.unseal(b"k", b"n", b"abc")) == (None, b"cba", None)
     ios.share(tmp_path / "b", "application/pdf")
-    assert (seen, list(map(bool, replies))) == ([str(tmp_path), "photo", str(tmp_path / "b")], [True, False])
+    assert (seen, [bool(each.fetch) for each in replies]) == (
+        [str(tmp_path), "photo", str(tmp_path / "b")],
+        [True, False],
+    )
     assert (ios.locale(), ios.insets()) == ("zh-Hans-CN", (0, 59, 0, 34))
     (tmp_path / "a").write_bytes(b"\0\0\0\x18ftypheic")
-    (tmp_path / "b").write_bytes(b"\0\0\0\x18ftypqt  ")
+    (tmp_path / "b").write_bytes(b"\0\0\0\x18ftypqt  " + bytes(12) + b"\0\0\0\x08moov")
     assert (ios.decode(tmp_path / "a").size, len(list(frames(ios.decode(tmp_path / "b"), "clip")))) == ((4, 3), 2)
 
 
@@ -131,5 +145,6 @@ def test_the_real_xcode_template_gets_the_classes_and_settings(tmp_path):
         assert str(ROOT.resolve() / source) in project
         assert re.search(rf"{name}\.m in Sources \*/ = .*-fobjc-arc", project)
     assert set(re.findall(r"IPHONEOS_DEPLOYMENT_TARGET = (.+);", project)) == {"17.0"}
+    assert "SonoCipher.swift in Sources" in project
     assert "-Wl,-framework,CoreML" in project
     assert "NSCameraUsageDescription" in plistlib.loads((folder / "sonoedge-Info.plist").read_bytes())

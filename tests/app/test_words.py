@@ -1,3 +1,4 @@
+import ast
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -9,33 +10,50 @@ from fontTools.ttLib import TTFont
 
 from sonoedge.manifest import Text
 from sonoedge.result import ADVICE
-from sonoedge_app import ASSETS, language, palette
-from sonoedge_app.icons import ICONS
-from sonoedge_app.typeset import FONTS, needs_noto, sentences, wrap
+from sonoedge_app import ASSETS
+from sonoedge_app.text import language, palette
+from sonoedge_app.text.icons import ICONS
+from sonoedge_app.text.typeset import FONTS, needs_noto, sentences, wrap
 
-with (language.LOCALE / "zh_CN/LC_MESSAGES/sonoedge.po").open("rb") as file:
-    CATALOGUE = {message.id: message.string for message in pofile.read_po(file) if message.id}
+TONGUES = sorted(set(language.LANGUAGES) - {"en"})
 
 
-def test_every_message_and_reason_is_translated_and_compiled():
-    language.use("zh")
-    own = {found[2] for found in extract.extract_from_dir(ASSETS.parent)}
-    assert own | set(ADVICE) | set(filter(None, vars(Text()).values())) == set(CATALOGUE)
-    for message, translation in CATALOGUE.items():
-        assert language._(message) == translation != message
+def catalogue(tongue):
+    with (language.LOCALE / tongue / "LC_MESSAGES/sonoedge.po").open("rb") as file:
+        return {message.id: message.string for message in pofile.read_po(file) if message.id}
+
+
+CATALOGUE = catalogue("zh_CN")
+
+
+@pytest.mark.parametrize("tongue", TONGUES)
+def test_every_message_and_reason_is_translated_and_compiled(tongue):
+    language.use(tongue)
+    own, translated = {found[2] for found in extract.extract_from_dir(ASSETS.parent)}, catalogue(tongue)
+    assert own | set(ADVICE) | set(filter(None, vars(Text()).values())) == set(translated)
+    for message, translation in translated.items():
+        assert language._(message) == translation != ""
         places = [{part[1:3] for part in Formatter().parse(words) if part[1]} for words in (message, translation)]
         assert places[0] == places[1]
+
+
+def test_no_message_hides_in_an_f_string_where_it_would_not_be_collected():
+    trees = [ast.parse(path.read_text("utf-8")) for path in ASSETS.parent.rglob("*.py")]
+    calls = [node for tree in trees for node in ast.walk(tree) if getattr(getattr(node, "func", 0), "id", 0) == "_"]
+    assert {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)} <= set(CATALOGUE)
 
 
 def test_the_fonts_have_every_character(embedded):
     shown = (
         "".join(CATALOGUE.values())
-        + embedded.manifest.to_json().replace("\n", "")
+        + "".join(filter(needs_noto, embedded.manifest.to_json().splitlines()))
         + "".join(language.LANGUAGES.values())
     )
-    needs = {"chinese-regular.otf": shown, "chinese-bold.otf": shown, "icons.ttf": map(chr, ICONS.values())}
+    needs = {"chinese-regular.ttf": shown, "chinese-bold.ttf": shown, "icons.ttf": map(chr, ICONS.values())}
     needs["latin-regular.ttf"] = "".join(
-        line for line in [*CATALOGUE, *embedded.card.splitlines()] if not needs_noto(line)
+        line
+        for line in [*CATALOGUE, *catalogue("fr").values(), *catalogue("es").values(), *embedded.card.splitlines()]
+        if not needs_noto(line)
     )
     for name, characters in needs.items():
         assert not set(map(ord, characters)) - set(TTFont(FONTS / name).getBestCmap()), name
@@ -46,14 +64,24 @@ def test_the_embedded_model_has_its_recipes_words(embedded):
         (Path(__file__).parents[2] / "calibration_data/biliary_atresia/recipe.toml").read_text("utf-8")
     )
     assert embedded.manifest.text == Text(**recipe["text"])
-    assert embedded.manifest.translations == {"zh_CN": Text(**recipe["translations"]["zh_CN"])}
-    assert recipe["text"].keys() == recipe["translations"]["zh_CN"].keys() == vars(Text()).keys()
+    assert embedded.manifest.translations == {tongue: Text(**recipe["translations"][tongue]) for tongue in TONGUES}
+
+    def shape(text):
+        return {
+            name: {key: "{when}" in each for key, each in part.items()} if isinstance(part, dict) else 0
+            for name, part in text.items()
+        }
+
+    assert recipe["text"].keys() == vars(Text()).keys()
+    assert all(shape(text) == shape(recipe["text"]) for text in recipe["translations"].values())
 
 
 def test_advice_that_a_translation_lacks_stays_the_models_own(embedded):
     language.use("zh_CN")
     text = Text("Title", not_found="Refer urgently.", names={"a": "A", "b": "B"})
-    words = language.words_of(replace(embedded.manifest, text=text, translations={"zh_CN": Text(names={"a": "甲"})}))
+    words = language.words_of(
+        replace(embedded.manifest, protocol=None, text=text, translations={"zh_CN": Text(names={"a": "甲"})})
+    )
     assert (words.title, words.not_found, words.names) == ("Title", "Refer urgently.", {"a": "甲", "b": "B"})
     assert words.uncertain == CATALOGUE[Text().uncertain]
 

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jnius import JavaException, autoclass, cast
-from kivy.clock import mainthread
+from jnius import JavaException, PythonJavaClass, autoclass, cast, java_method
 from PIL import Image
 
 import sonoedge.backends.tflite_android  # noqa: F401  # for its Java classes
 from android import activity as listeners
-from sonoedge import InputError
-from sonoedge.inputs.clip import Clip
-from sonoedge.inputs.formats import VIDEOS, damaged, format_of
-from sonoedge_app.language import _
-from sonoedge_app.library import copy_whole
-from sonoedge_app.platforms import Reply, Wanted, moments
+from sonoedge import Clip, InputError, file_kind, frame_times
+from sonoedge_app.pages.context import Wanted
+from sonoedge_app.pages.trouble import unreadable
+from sonoedge_app.platforms import DECODED_SIDE, Platform, Reply
+from sonoedge_app.platforms.java_cipher import JavaCipher
+from sonoedge_app.storage.models import copy_whole
+from sonoedge_app.text.language import _
 
 Activity = autoclass("android.app.Activity")
 BitmapConfig = autoclass("android.graphics.Bitmap$Config")
@@ -39,15 +39,30 @@ REQUEST = 1
 PHOTO_PICKER_API, EDGE_TO_EDGE_API, HEIC_API = 33, 35, 28
 
 
-class Android:
+class Shrinker(PythonJavaClass):
+    """A bitmap of 50 megapixels would take 200 MB of Java's heap."""
+
+    __javainterfaces__ = ("android/graphics/ImageDecoder$OnHeaderDecodedListener",)
+
+    @java_method(
+        "(Landroid/graphics/ImageDecoder;Landroid/graphics/ImageDecoder$ImageInfo;Landroid/graphics/ImageDecoder$Source;)V"
+    )  # type: ignore[untyped-decorator]
+    def onHeaderDecoded(self, decoder: Any, header: Any, _source: Any) -> None:
+        size = header.getSize()
+        decoder.setTargetSampleSize(max(max(size.getWidth(), size.getHeight()) // DECODED_SIDE, 1))
+        decoder.setAllocator(decoder.ALLOCATOR_SOFTWARE)
+
+
+class Android(JavaCipher, Platform):
     def __init__(self) -> None:
+        self.shrinker = Shrinker() if API >= HEIC_API else None
         self.activity = PythonActivity.mActivity
         # Kivy's `user_data_dir`. The app's own files lie beside this, and an update wipes them.
         self.folder = Path(self.activity.getFilesDir().getAbsolutePath(), "records")
-        self.waiting: tuple[Wanted, Reply] | None = None
+        self.waiting: Wanted | None = None
         listeners.bind(on_activity_result=self._returned)
 
-    def ask(self, wanted: Wanted, target: Path, reply: Reply) -> None:
+    def ask(self, wanted: Wanted, target: Path) -> None:
         if wanted == "photo":
             intent = self._granting(Intent(MediaStore.ACTION_IMAGE_CAPTURE), MediaStore.EXTRA_OUTPUT, target)
             intent.addFlags(Intent.FLAG_GRANT_WRITE_URI_PERMISSION)
@@ -57,27 +72,33 @@ class Android:
             intent = Intent(Intent.ACTION_OPEN_DOCUMENT)
             intent.addCategory(Intent.CATEGORY_OPENABLE)
             intent.setType("*/*")
-        self.waiting = wanted, reply
+        self.waiting = wanted
         try:
             self.activity.startActivityForResult(intent, REQUEST)
         except JavaException as error:
             raise InputError(_("This device has no app that can do that.")) from error
 
     def share(self, path: Path, media_type: str) -> None:
-        intent = self._granting(Intent(Intent.ACTION_SEND), Intent.EXTRA_STREAM, path)
+        intent = Intent(Intent.ACTION_SEND)
+        if media_type == "text/plain":  # as words, which a messaging app takes
+            intent.putExtra(Intent.EXTRA_TEXT, path.read_text("utf-8"))
+        else:
+            self._granting(intent, Intent.EXTRA_STREAM, path)
         intent.setType(media_type)
         self.activity.startActivity(Intent.createChooser(intent, None))
 
     def decode(self, path: Path) -> Path | Image.Image | Clip:
-        with path.open("rb") as file:
-            kind = format_of(file)
-        if kind == "heic" and API >= HEIC_API:
+        """Whatever Android cannot decode of a file that is not cut, it may simply have no decoder for."""
+        kind = file_kind(path)
+        if kind == "dicom" or (kind == "heic" and self.shrinker is None):
+            raise InputError(unreadable())
+        if kind == "heic":
             decoder = autoclass("android.graphics.ImageDecoder")  # unlike BitmapFactory, it turns the photo upright
             try:
-                return _image(decoder.decodeBitmap(decoder.createSource(File(str(path)))))
+                return _image(decoder.decodeBitmap(decoder.createSource(File(str(path))), self.shrinker))
             except JavaException as error:
-                raise damaged("The photo", error) from error
-        return Clip(_frames(path)) if kind in VIDEOS - {"gif"} else path
+                raise InputError(unreadable()) from error
+        return Clip(_frames(path)) if kind == "video" else path
 
     def locale(self) -> str:
         return str(Locale.getDefault().getLanguage())
@@ -102,14 +123,14 @@ class Android:
         """This runs on Android's own thread."""
         if request != REQUEST or self.waiting is None:
             return
-        (wanted, reply), self.waiting = self.waiting, None
+        wanted, self.waiting = self.waiting, None
         if outcome != Activity.RESULT_OK:
-            mainthread(reply)(None)
+            self.reply = Reply(None)
         elif wanted == "photo":
-            mainthread(reply)(lambda target: None)
+            self.reply = Reply(lambda target: None)
         else:
             uri = intent.getData()
-            mainthread(reply)(lambda target: self._copy(uri, target))
+            self.reply = Reply(lambda target: self._copy(uri, target))
 
     def _copy(self, uri: Any, target: Path) -> None:
         """A picked file has no path that the app may open."""
@@ -118,14 +139,17 @@ class Android:
 
 
 def _frames(path: Path) -> Iterator[Image.Image]:
-    retriever = Retriever()
+    retriever, found = Retriever(), False
     try:
         retriever.setDataSource(str(path))
-        for moment in moments(int(retriever.extractMetadata(Retriever.METADATA_KEY_DURATION) or 0) / 1000):
+        for moment in frame_times(int(retriever.extractMetadata(Retriever.METADATA_KEY_DURATION) or 0) / 1000):
             if bitmap := retriever.getFrameAtTime(round(moment * 10**6), Retriever.OPTION_CLOSEST):  # upright
+                found = True
                 yield _image(bitmap)
+        if not found:
+            raise InputError(unreadable())
     except JavaException as error:
-        raise damaged("The clip", error) from error
+        raise InputError(unreadable()) from error
     finally:
         retriever.release()
 

@@ -1,0 +1,1 @@
+"""Each screen as plain data: its words, fields, pictures and actions. Start at navigator.py."""

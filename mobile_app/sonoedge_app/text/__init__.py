@@ -1,0 +1,1 @@
+"""Words and their look: languages, dates, fonts, colours and icons."""
