@@ -10,6 +10,7 @@ The examples in the docstrings continue from this one:
 >>> result = model.predict(sonoedge.SAMPLE, roi=(686, 480, 476, 354))
 """
 
+from sonoedge.backends import use_runtime
 from sonoedge.bundle import EMBEDDED, SAMPLE, Bundle
 from sonoedge.capture import Capture
 from sonoedge.cases.ids import id_fault
@@ -59,6 +60,7 @@ __all__ = [
     "load",
     "percent",
     "read_value",
+    "use_runtime",
     "write_rows",
     "write_whole",
 ]

@@ -21,6 +21,21 @@ FILES = {"onnx": "model.onnx", "tflite": "model.tflite", "coreml": "model.mlpack
 PHONE_MODULES = {"android": {"tflite": "tflite_android"}, "ios": {"coreml": "coreml_ios"}}
 MAX_DEFAULT_THREADS = 4  # past this, phones have only slow cores left
 
+_supplied: dict[str, Callable[[bytes, int], Runner]] = {}  # by back end
+
+
+def use_runtime(backend: str, start: Callable[[bytes, int], Runner]) -> None:
+    """Run graphs on the host's own runtime, and on none of the SDK's. Call it before anything is loaded.
+
+    `start(graph, threads)` gets a graph in the format of `backend`, and returns a function that runs it. That function
+    takes a uint8 [1, height, width, channel] array for each view, then any clinical values, and returns the graph's
+    outputs by name. `load` holds it to the bundle's known answers, as it does any runtime.
+
+        sonoedge.use_runtime("tflite", lambda graph, threads: MyInterpreter(graph).run)
+    """
+    check_choice(backend or "", None)
+    _supplied[backend] = start
+
 
 def modules_here() -> dict[str, str]:
     """The module for each back end that this kind of device can have."""
@@ -29,6 +44,8 @@ def modules_here() -> dict[str, str]:
 
 def start(backend: str, graph: bytes, threads: int | None = None) -> Runner:
     threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+    if backend in _supplied:
+        return _supplied[backend](graph, threads)
     runner: Runner = import_module(f"{__name__}.{modules_here()[backend]}").start(graph, threads)
     return runner
 
@@ -57,7 +74,7 @@ def first_working(saved: Collection[str], backend: str | None, begin: Callable[[
             f"This bundle has no {backend or 'usable'} graph; it has: {', '.join(saved)}. "
             "Use one of those, or export it again."
         )
-    offered = modules_here()
+    offered = _supplied or modules_here()
     if not offered.keys() & candidates:
         raise BackendError(
             f"This device runs only {', '.join(offered)} graphs, not {', '.join(candidates)}. "

@@ -1,4 +1,4 @@
-"""Judging a probe's frames as they arrive, on a thread of its own."""
+"""Judging a probe's frames as they arrive, on a thread of its own or on the caller's."""
 
 import threading
 import time
@@ -46,9 +46,13 @@ class Live:
         roi: Roi | None = None,
         on_result: Callable[[Result], object] | None = None,
         on_status: Callable[[Status], object] | None = None,
+        threaded: bool = True,
         **settings: Any,
     ) -> None:
-        """The worker thread calls `on_result` and `on_status` on a change. `settings` are those of `new_patient`."""
+        """The worker thread calls `on_result` and `on_status` on a change. `settings` are those of `new_patient`.
+
+        With `threaded=False` no thread is started: `push` judges its frame before it returns, and makes those calls.
+        """
         self._model, self._on_result, self._on_status = model, on_result, on_status
         self._changed = threading.Condition()
         self._delivering = threading.RLock()
@@ -58,8 +62,9 @@ class Live:
         self._finished = 0
         self._crash: Exception | None = None
         self.new_patient(roi, **settings)
-        self._worker = threading.Thread(target=self._work, name="sonoedge-live", daemon=True)
-        self._worker.start()
+        self._worker = threading.Thread(target=self._work, name="sonoedge-live", daemon=True) if threaded else None
+        if self._worker:
+            self._worker.start()
 
     def new_patient(
         self,
@@ -129,6 +134,7 @@ class Live:
         ...     live.status.usable
         True
         """
+        self._catch_up()
         return self._status
 
     def result(self, wait: bool = False) -> Result | None:
@@ -141,8 +147,9 @@ class Live:
         ...     live.result(wait=True).outcome
         'confident'
         """
+        self._catch_up()
         with self._changed:
-            if wait and threading.current_thread() is not self._worker:
+            if wait and self._worker and threading.current_thread() is not self._worker:
                 # Counted now, as a probe that outruns the model always has another frame waiting.
                 due = self._finished + self._busy + (self._waiting is not None)
                 self._changed.wait_for(
@@ -162,7 +169,9 @@ class Live:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        if threading.current_thread() is not self._worker:
+        if self._worker is None:
+            self._step()
+        elif threading.current_thread() is not self._worker:
             self._worker.join()
         self._check_worker()
 
@@ -185,6 +194,7 @@ class Live:
                 self._waiting = frame, self._counts.pushed, time.monotonic()
                 self._count(pushed=1)
                 self._changed.notify_all()
+        self._catch_up()
 
     def _count(self, **more: int) -> None:
         self._counts = replace(self._counts, **{name: getattr(self._counts, name) + n for name, n in more.items()})
@@ -193,20 +203,34 @@ class Live:
         while not self._crash:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed, self._time_until_stale())
-                running, waiting, self._waiting = self._running, self._waiting, None
-                if waiting is None and self._closed:
-                    self._status = Status(stale=self._status.stale)
-                    return
-                self._busy = True
-            try:
-                if running:
-                    self._take(running, waiting)
-            except Exception as error:  # it would be lost with this thread
-                self._crash = error
-            with self._changed:
-                self._busy = False
-                self._finished += 1
-                self._changed.notify_all()
+            if not self._step():
+                return
+
+    def _catch_up(self) -> None:
+        """With no worker, the caller judges the frame that waits, and notices that the stream has gone stale."""
+        if self._worker is None and not (self._closed or self._crash):
+            self._step()
+
+    def _step(self) -> bool:
+        """False if there is no more to do."""
+        with self._changed:
+            if self._busy:  # a callback has called back
+                return False
+            running, waiting, self._waiting = self._running, self._waiting, None
+            if waiting is None and self._closed:
+                self._status = Status(stale=self._status.stale)
+                return False
+            self._busy = True
+        try:
+            if running and (waiting or self._time_until_stale() is not None):
+                self._take(running, waiting)
+        except Exception as error:  # it would be lost with the worker
+            self._crash = error
+        with self._changed:
+            self._busy = False
+            self._finished += 1
+            self._changed.notify_all()
+        return True
 
     def _time_until_stale(self) -> float | None:
         """None if there is nothing left to go stale, so that an idle stream uses no CPU."""
