@@ -25,7 +25,7 @@ jobs:
       matrix:
         include:
           - targets: demo test lint
-            packages: xvfb xdotool libgl1 libgl1-mesa-dri default-jdk-headless
+            packages: xvfb xdotool libgl1 libgl1-mesa-dri poppler-utils default-jdk-headless
           - targets: test-floor
             packages: libjpeg-dev zlib1g-dev
           - targets: test-newest

@@ -51,7 +51,7 @@ def stage_tiles(scan: Scan, image: ImageResult) -> list[Tile]:
     return [
         Tile(_outlined(_fitted(scan.picture.image), scan, image.box), "1. Display, scan area and your box"),
         Tile(_fitted(scan.plane.view(scan.bounds)), "2. Rectified"),
-        Tile(_fitted(scan.image), "3. Veil removed"),
+        Tile(_fitted(scan.image), "3. Reflection removed"),
         Tile(_overlay(image), f"4. {_caption(image)}"),
     ]
 
