@@ -18,7 +18,14 @@ from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import MEASURING_SCALE, Shown, take_photo
 
 SEED = 13  # export's own photos have others
-SIZES = {"Half the size": 1 / 2, "A third of the size": 1 / 3, "Twice the size": 2, "Three times the size": 3}
+SIZES = {
+    "Two thirds of the size": 2 / 3,
+    "One and a half times the size": 1.5,
+    "Half the size": 1 / 2,
+    "A third of the size": 1 / 3,
+    "Twice the size": 2,
+    "Three times the size": 3,
+}
 REDRAWS, REDRAWN_SHIFT, REDRAWN_SIZE = 10, 0.12, 0.25  # a redrawn box strays by up to these shares of its size
 CAREFUL = "A careful photo"
 

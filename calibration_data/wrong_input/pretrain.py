@@ -15,7 +15,7 @@ from sonoedge.arrays import Pixels
 from sonoedge_export.console import track
 from sonoedge_export.networks.normalise import to_levels
 from sonoedge_export.simulate.patterns import pick
-from sonoedge_export.wrong_input.cloud import Cloud
+from sonoedge_export.wrong_input.cloud import Gaussian
 from sonoedge_export.wrong_input.descriptor import FEATURES, LAYERS, Descriptor, Thumbnail
 from sonoedge_export.wrong_input.framing import Framing, reframe
 from sonoedge_export.wrong_input.pretrained import FILE, Pretrained
@@ -164,14 +164,14 @@ def _labels(names: Sequence[str], framings: Sequence[Framing]) -> tuple[Tensor, 
 def locate_kinds(descriptor: Descriptor, crops: dict[str, Pixels]) -> Pretrained:
     random = np.random.default_rng(0)
 
-    def cloud(kind: str) -> Cloud:
+    def cloud(kind: str) -> Gaussian:
         names = [name for name, (of, count) in SOURCES.items() if of == kind for _ in range(count)]
         copies: list[Pixels] = []
         while len(copies) < CLOUD_COPIES:
             copy, framing, _ = draw(random, crops, pick(random, names))
             if framing is Framing.RIGHT:
                 copies.append(copy)
-        return Cloud.around(descriptor.describe(np.stack(copies)[..., None]))
+        return Gaussian.around(descriptor.describe(np.stack(copies)[..., None]))
 
     clouds = {kind: cloud(kind) for kind in KINDS}
     return Pretrained(descriptor, clouds.pop(NON_SCAN), clouds.pop(MADE_UP), clouds)

@@ -78,9 +78,9 @@ def risk(evidence: Evidence, calibration: Calibration, positive: int) -> float:
 
 
 def highest_risk(logits: Floats, calibration: Calibration, positive: int) -> float:
-    """Among [run, member, class] logits, each taken alone."""
+    """Among [run, member, class] logits, each taken alone. One that is NaN counts as certain disease."""
     alone = calibrate(softmax(logits).mean(1), calibration.temperature_single, calibration.offsets)
-    return float(alone[:, positive].max())
+    return float(np.nan_to_num(alone[:, positive], nan=1).max())
 
 
 def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, share: float | None) -> Decision:

@@ -14,7 +14,7 @@ from sonoedge.frames.cropper import FrameCropper
 from sonoedge.inputs import clip
 from sonoedge.inputs.clip import Clip
 from sonoedge.inputs.dicom_identity import OnePatient
-from sonoedge.inputs.formats import kept_open
+from sonoedge.inputs.formats import FROM_CAMERA, kept_open
 from sonoedge.inputs.still import name_of
 from sonoedge.manifest import Manifest, View
 from sonoedge.preprocess import Roi
@@ -67,8 +67,11 @@ class RegionExtractor:
             scan = still.find_screen(picture, given, source, self.backend, self.threads)
         with stage(CROP):
             crop = still.cut(picture, scan, given, self.cropper)
-        # A finished crop of a photo skips the search, but the limits for photos still apply to it.
-        return replace(crop, source="photo") if source == "photo" else crop
+        if crop.codes == ["blur"] and "box_too_tight" in self.checked(replace(crop, codes=[])).codes:
+            crop = replace(crop, codes=["box_too_tight", "blur"])  # a small box magnifies a slight blur
+        # A finished crop or a close-up shows no screen, but the thresholds for photos still apply to it.
+        is_photo = source == "photo" or (source is None and FROM_CAMERA in picture.image.info)
+        return replace(crop, source="photo") if is_photo else crop
 
     def checked(self, crop: Crop) -> Crop:
         """The crop with the graph's check of its organ, unless it is unusable or has had that check."""

@@ -17,7 +17,7 @@ from sonoedge_export.simulate.patterns import clutter
 from sonoedge_export.simulate.phantom import make_phantom
 from sonoedge_export.simulate.tissue import make_tissue
 from sonoedge_export.wrong_input import fit_check
-from sonoedge_export.wrong_input.cloud import Cloud
+from sonoedge_export.wrong_input.cloud import Gaussian
 from sonoedge_export.wrong_input.descriptor import SIDE, Thumbnail
 
 VIEW = View(60, 60, 1)
@@ -194,8 +194,8 @@ def test_a_thumbnail_shrinks_as_pillow_does():
 def test_a_packed_cloud_keeps_its_main_axes():
     random = np.random.default_rng(0)
     features = random.normal(size=(2000, 10)) @ random.normal(size=(10, 100)) + random.normal(3, 0.3, (2000, 100))
-    cloud = Cloud.around(torch.from_numpy(features))
-    unpacked = Cloud.unpack(cloud.pack())
+    cloud = Gaussian.around(torch.from_numpy(features))
+    unpacked = Gaussian.unpack(cloud.pack())
     assert torch.allclose(unpacked.mean, cloud.mean)
     assert torch.allclose(unpacked.covariance, cloud.covariance, atol=0.1)
 

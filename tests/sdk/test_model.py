@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,21 @@ def test_the_crop_carries_no_metadata(model, region):
 def test_a_finished_crop_of_a_photo_is_judged_as_a_photo(model, region):
     for given in (region, sonoedge.Clip([region])):
         assert model.predict(given, "full", source="photo").images[0].source == "photo"
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_so_is_a_close_up_whose_file_records_an_exposure(model, phantom, tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x8769] = orientation, {0x829A: 0.02}
+    phantom.rotate(90 * (orientation == 6), expand=True).save(tmp_path / "close.jpg", exif=exif.tobytes())
+    assert model.predict(tmp_path / "close.jpg", SAMPLE_BOX).images[0].source == "photo"
+
+
+def test_a_negative_is_withheld_if_the_check_refuses_a_moved_box(scripted, region):
+    model, scores = scripted(), iter([-1, -1, 0.1, -1, -1])
+    model.manifest = replace(model.manifest, calibration=replace(model.manifest.calibration, box_moves=True))
+    model.run = lambda tensor: scripted([9, 0], wrong_input=next(scores)).run(tensor)
+    assert [reason.code for reason in model.predict(region, "full").reasons] == ["depends_on_box"]
 
 
 def test_each_image_may_have_its_own_box(model, region):

@@ -68,7 +68,7 @@ def fit_clearance(
 
 
 def _threshold(risks: Sequence[tuple[float, float]], rank: int) -> float:
-    """Each risk has a weight. Those under the threshold weigh less than `rank` together."""
+    """The highest threshold that clears fewer than `rank` patients. Each risk comes with its share of a patient."""
     weight = 0.0
     for risk, share in sorted(risks) if rank else [(0, 0)]:
         weight += share

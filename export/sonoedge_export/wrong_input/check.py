@@ -12,7 +12,7 @@ from sonoedge_export.errors import CasesError
 from sonoedge_export.simulate.tissue import make_tissue
 from sonoedge_export.wrong_input.descriptor import FEATURES, Descriptor, Thumbnail
 from sonoedge_export.wrong_input.framing import Framing, reframe
-from sonoedge_export.wrong_input.planes import Planes, fit_planes
+from sonoedge_export.wrong_input.planes import LinearScores, fit_planes
 from sonoedge_export.wrong_input.pretrained import Pretrained
 from sonoedge_export.wrong_input.vary import vary
 
@@ -33,7 +33,12 @@ class WrongInputCheck(nn.Module):
     above: Tensor
 
     def __init__(
-        self, size: tuple[int, int], descriptor: Descriptor, planes: Planes, wrong: Sequence[Framing], usable: Tensor
+        self,
+        size: tuple[int, int],
+        descriptor: Descriptor,
+        planes: LinearScores,
+        wrong: Sequence[Framing],
+        usable: Tensor,
     ) -> None:
         """The first planes are for the `wrong` framings. `usable` holds all the planes' scores for usable pictures."""
         super().__init__()

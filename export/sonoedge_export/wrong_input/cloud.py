@@ -9,18 +9,18 @@ PACKED_AXES = 40
 
 
 @dataclass(frozen=True)
-class Cloud:
+class Gaussian:
     """A Gaussian. It stands in for pictures that cannot be shipped."""
 
     mean: Tensor
     covariance: Tensor
 
     @classmethod
-    def around(cls, features: Tensor) -> "Cloud":
+    def around(cls, features: Tensor) -> "Gaussian":
         return cls(features.double().mean(0), features.double().T.cov())
 
     @classmethod
-    def unpack(cls, rows: Tensor) -> "Cloud":
+    def unpack(cls, rows: Tensor) -> "Gaussian":
         mean, rest, axes = rows[0].double(), rows[1].double(), rows[2:].double()
         return cls(mean, axes.T @ axes + torch.diag(rest**2))
 

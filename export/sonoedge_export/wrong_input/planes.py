@@ -29,7 +29,7 @@ Copies = Mapping[Framing, Tensor]  # [image, copy, feature]
 
 
 @dataclass(frozen=True)
-class Planes:
+class LinearScores:
     """The log odds of a wrong input against a usable one: first for each wrong framing, then for each cloud."""
 
     weight: Tensor  # [plane, feature]
@@ -40,7 +40,9 @@ class Planes:
         return features @ self.weight.T + self.bias
 
 
-def fit_planes(pretrained: Pretrained, learnt: Copies, held_out: Tensor | None, seed: int) -> tuple[Planes, Tensor]:
+def fit_planes(
+    pretrained: Pretrained, learnt: Copies, held_out: Tensor | None, seed: int
+) -> tuple[LinearScores, Tensor]:
     """Planes above which an input is wrong, and their scores for usable copies that they did not learn from.
 
     With no `held_out` copies, those scores come from folds of `learnt`.
@@ -52,7 +54,7 @@ def fit_planes(pretrained: Pretrained, learnt: Copies, held_out: Tensor | None, 
         [FRAMING_TAILS[framing] for framing in learnt if framing] + [NON_SCAN_TAIL] + [SCAN_TAIL] * (len(others) - 1)
     )
     thresholds = _thresholds(scores, tails, len(learnt[Framing.RIGHT] if held_out is None else held_out))
-    return Planes(planes.weight, planes.bias - thresholds), scores - thresholds
+    return LinearScores(planes.weight, planes.bias - thresholds), scores - thresholds
 
 
 def _other_kinds(pretrained: Pretrained, own: Tensor, generator: torch.Generator) -> list[Tensor]:
@@ -65,7 +67,7 @@ def _other_kinds(pretrained: Pretrained, own: Tensor, generator: torch.Generator
 
 
 @torch.enable_grad()
-def _regress(own: Copies, others: list[Tensor]) -> Planes:
+def _regress(own: Copies, others: list[Tensor]) -> LinearScores:
     """Multinomial logistic regression. `own` starts with the usable copies."""
     classes = [copies.flatten(0, 1) for copies in own.values()] + others
     shares = [MISFRAMED_WEIGHT if framing else RIGHT_WEIGHT for framing in own]
@@ -88,7 +90,7 @@ def _regress(own: Copies, others: list[Tensor]) -> Planes:
     optimiser.step(loss)
     slopes = (weight[1:] - weight[0]).detach() / spread
     even = bias.detach() - torch.tensor(shares).log()  # as if every class were as likely
-    return Planes(slopes, even[1:] - even[0] - slopes @ mean)
+    return LinearScores(slopes, even[1:] - even[0] - slopes @ mean)
 
 
 def _cross_fit(own: Copies, others: list[Tensor]) -> Tensor:

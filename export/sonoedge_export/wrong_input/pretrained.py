@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from sonoedge_export.wrong_input.cloud import Cloud
+from sonoedge_export.wrong_input.cloud import Gaussian
 from sonoedge_export.wrong_input.descriptor import Descriptor
 
 FILE = Path(__file__).with_name("pretrained.safetensors")
@@ -16,9 +16,9 @@ FILE = Path(__file__).with_name("pretrained.safetensors")
 @dataclass(frozen=True)
 class Pretrained:
     descriptor: Descriptor
-    non_scans: Cloud
-    made_up_scans: Cloud  # ultrasound of no real organ
-    organs: dict[str, Cloud]
+    non_scans: Gaussian
+    made_up_scans: Gaussian  # ultrasound of no real organ
+    organs: dict[str, Gaussian]
 
     @classmethod
     def read(cls, path: Path = FILE) -> "Pretrained":
@@ -30,8 +30,8 @@ class Pretrained:
         with torch.random.fork_rng([]):  # building layers draws their first weights
             descriptor = Descriptor().eval().requires_grad_(False)
         descriptor.load_state_dict(under("descriptor."))
-        organs = {name: Cloud.unpack(rows) for name, rows in under("organs.").items()}
-        return cls(descriptor, Cloud.unpack(tensors["non_scans"]), Cloud.unpack(tensors["made_up_scans"]), organs)
+        organs = {name: Gaussian.unpack(rows) for name, rows in under("organs.").items()}
+        return cls(descriptor, Gaussian.unpack(tensors["non_scans"]), Gaussian.unpack(tensors["made_up_scans"]), organs)
 
     def write(self, path: Path = FILE) -> None:
         tensors = self.descriptor.state_dict(prefix="descriptor.")

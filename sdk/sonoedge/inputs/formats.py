@@ -15,6 +15,7 @@ File = str | os.PathLike[str] | bytes
 Given = TypeVar("Given")
 
 FROM_SCANNER = "from_scanner"  # in an image's `info`, when its file says that it is no photo
+FROM_CAMERA = "from_camera"  # likewise, when its file records an exposure time
 HEAD = 400
 # Each video is named by FFmpeg's demuxer for it. The first match counts.
 SIGNATURES = {

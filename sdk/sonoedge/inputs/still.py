@@ -13,7 +13,7 @@ from PIL import Image, UnidentifiedImageError
 from sonoedge.arrays import Pixels
 from sonoedge.errors import Error, InputError, needs_extra
 from sonoedge.inputs import containers, jpeg, png, raster
-from sonoedge.inputs.formats import VIDEOS, cut_short, damaged, explained, format_of, opened
+from sonoedge.inputs.formats import FROM_CAMERA, VIDEOS, cut_short, damaged, explained, format_of, opened
 from sonoedge.inputs.limits import check_pixels
 from sonoedge.inputs.opening import FORMATS, open_image
 from sonoedge.inputs.quiet import quietly
@@ -21,7 +21,7 @@ from sonoedge.inputs.quiet import quietly
 Still = str | os.PathLike[str] | bytes | Image.Image | Pixels
 Size = tuple[int, int]
 
-EXIF_ORIENTATION = 0x0112
+EXIF_ORIENTATION, EXIF_DETAILS, EXIF_EXPOSURE_TIME = 0x0112, 0x8769, 0x829A
 # For each orientation, Pillow's number for the flip or turn that undoes it.
 TRANSPOSES: dict[int, Any] = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
 QUARTER_TURNS = (5, 6, 7, 8)
@@ -137,6 +137,9 @@ def _load(
     shrink = factor(image.size)
     is_shrunk = shrink > 1 and image.draft(image.mode, (max(width // shrink, 1), max(height // shrink, 1)))
     flat = raster.load(image, file, name)
+    with suppress(Exception):  # the tags may be broken in any way
+        if EXIF_EXPOSURE_TIME in image.getexif().get_ifd(EXIF_DETAILS):
+            flat.info[FROM_CAMERA] = True
     return flat, _orientation(image), (width, height) if is_shrunk else flat.size
 
 
@@ -152,7 +155,8 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
     if orientation not in TRANSPOSES:
         return image
     turned = image.transpose(TRANSPOSES[orientation])
-    turned.info = {}  # or it would be turned again when it is passed back in
+    # Without its EXIF, or it would be turned again when it is passed back in.
+    turned.info = {FROM_CAMERA: True} if FROM_CAMERA in image.info else {}
     return turned
 
 

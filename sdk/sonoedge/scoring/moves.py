@@ -13,6 +13,7 @@ from sonoedge.backends import Runner
 from sonoedge.manifest import View
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge.preprocess import BILINEAR
+from sonoedge.regions import quality
 
 # How far the top left and the bottom right corner go, in shares of the box: tighter, looser, and shifted both ways.
 MOVES = ((0.075, -0.075), (-0.09, 0.09), (0.08, 0.08), (-0.08, -0.08))
@@ -30,11 +31,15 @@ def move(tensor: Pixels, first: float, last: float) -> Pixels:
 
 
 def moved_logits(run: Runner, views: Iterable[View], feeds: Iterable[NDArray[Any]]) -> Callable[[], Floats]:
-    """[move, member, class] for one run's inputs. They are worked out on demand, as few runs ever need them."""
+    """[move, member, class] for one run's inputs, or NaN for a moved box that the wrong-input check refuses.
+
+    They are worked out on demand, as few runs ever need them.
+    """
     boxed, inputs = [index for index, view in enumerate(views) if view.region == "box"], list(feeds)
 
     def logits(first: float, last: float) -> Floats:
         changed = (move(each, first, last) if index in boxed else each for index, each in enumerate(inputs))
-        return run(*(each[None] for each in changed))[LOGITS]
+        outputs = run(*(each[None] for each in changed))
+        return outputs[LOGITS] * (np.nan if any(quality.output_codes(outputs, view) for view in boxed) else 1)
 
     return cache(lambda: np.concatenate([logits(*corners) for corners in MOVES]))

@@ -163,23 +163,23 @@ def check_source(source: str | None) -> None:
 def search(picture: DecodedImage, source: str | None, backend: str | None, threads: int | None, turn: int = 0) -> Scan:
     """Tell a photo from an export, and find its screen. `turn` is a first guess at how that lies, in quarters."""
     small, locator = thumbnail(picture.image), partial(look, backend=backend, threads=threads)
-    seen = upright.undone(small, turn)
+    seen = upright.turn_back(small, turn)
     maps = locator(seen)
     if source == "export" or not (source or (could_be_photo(picture) and is_photo(seen, maps, locator))):
         return Scan("export", "export", picture, maps)
 
     def turned(quarters: int) -> Cues | None:
         whole = turn + quarters
-        its_maps = locator(upright.undone(small, whole)) if quarters else maps
+        its_maps = locator(upright.turn_back(small, whole)) if quarters else maps
         homography, edges = outline.find_display(its_maps) or (outline.find_scan_alone(its_maps), None)
         if homography is None:
             return None
-        plane = ScreenPlane(picture, small, upright.redone(its_maps, whole), upright.turning(whole) @ homography)
+        plane = ScreenPlane(picture, small, upright.turn_again(its_maps, whole), upright.turning(whole) @ homography)
         return Cues(plane, edges) if plane.lit.sum() >= MIN_LIT_CELLS else None
 
     given = turned(0)
     if given is None:
-        return Scan("photo", None, picture, upright.redone(maps, turn))
+        return Scan("photo", None, picture, upright.turn_again(maps, turn))
     found = upright.choose(given, turned)
     basis: Basis = "scan" if found.edges is None else "display" if found.edges == 4 else "edges"
     return Scan("photo", basis, picture, found.plane.maps, found.plane)
@@ -195,7 +195,7 @@ def on_plane(
 ) -> Scan:
     """The scan in a photo whose display and top are known. It has no plane if the display is out of the picture."""
     small, turn = thumbnail(picture.image), upright.turn_of(homography)
-    maps = upright.redone(look(upright.undone(small, turn), backend, threads), turn)
+    maps = upright.turn_again(look(upright.turn_back(small, turn), backend, threads), turn)
     plane = ScreenPlane(picture, small, maps, homography, on_its_side=on_its_side)
     seen = plane.lit.sum() >= MIN_LIT_CELLS
     return Scan("photo", basis, picture, maps, plane) if seen else Scan("photo", None, picture, maps)

@@ -34,11 +34,11 @@ def turn_of(homography: Floats) -> int:
     return round(float(np.arctan2(y, x)) / (np.pi / 2)) % 4
 
 
-def undone(thumbnail: Pixels, turn: int) -> Pixels:
+def turn_back(thumbnail: Pixels, turn: int) -> Pixels:
     return np.ascontiguousarray(np.rot90(thumbnail, turn))
 
 
-def redone(maps: Maps, turn: int) -> Maps:
+def turn_again(maps: Maps, turn: int) -> Maps:
     """The maps of an `undone` thumbnail, laid over the picture as it was passed."""
     return Maps(*(np.rot90(grid, -turn) for grid in vars(maps).values())) if turn % 4 else maps
 
@@ -52,7 +52,9 @@ def choose(given: Cues, turned: Callable[[int], Cues | None]) -> Cues:
     if (level := _level(given) + TEXT * given.text) < PLAINLY_LEVEL:
         needed = LIKELY_ON_SIDE if level < PLAINLY_UNLEVEL else SURELY_ON_SIDE
         sides = turned(1), turned(3)
-        contenders = [side for side in sides if side and _bears_out(side, given) and _exceeds(side, as_given + needed)]
+        contenders = [
+            side for side in sides if side and _supports_turn(side, given) and _exceeds(side, as_given + needed)
+        ]
         if not (contenders or is_inverted):
             return given
         other, best = sorted(sides, key=_score)
@@ -73,7 +75,7 @@ def _is_plainly_upright(cues: Cues) -> bool:
     return score > PLAINLY_UPRIGHT
 
 
-def _bears_out(turned: Cues, given: Cues) -> bool:
+def _supports_turn(turned: Cues, given: Cues) -> bool:
     """Shape and text are not enough: a tablet is tall, and a ruler's figures look like a line that runs down."""
     return bool(turned.plane.area) and (turned.grain > FAINT_GRAIN or turned.display > given.display)
 
