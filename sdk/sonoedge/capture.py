@@ -34,9 +34,9 @@ class Capture:
     `corners` are the display's in a photo, and trim a scanner's own file. `turns` are quarters, clockwise.
     A clip with either is judged by its first frame alone.
 
-        capture = sonoedge.Capture(model, "gallbladder", lambda: "photo.jpg")
-        crops, reasons = capture.cut(ask_for_a_box(capture.image))
-        result = model.predict(crops) if crops else None
+    >>> capture = sonoedge.Capture(model, "gallbladder", lambda: sonoedge.SAMPLE)
+    >>> capture.scan.source, capture.reasons
+    ('photo', [])
     """
 
     def __init__(
@@ -72,7 +72,11 @@ class Capture:
 
     @property
     def corners(self) -> Sequence[Sequence[float]]:
-        """Those that were given or found, or else a guess for a person to move. In pixels of the original."""
+        """Those that were given or found, or else a guess for a person to move. In pixels of the original.
+
+        >>> len(capture.corners)
+        4
+        """
         width, height = self.scan.picture.size
         is_export = self.scan.source == "export"
         found = self.scan.area if is_export else self.scan.display or self.scan.area
@@ -82,18 +86,32 @@ class Capture:
 
     @property
     def scan_only(self) -> bool:
-        """Whether `image` is a scan area that the SDK found. If not, it may show a banner with the patient's name."""
+        """Whether `image` is a scan area that the SDK found. If not, it may show a banner with the patient's name.
+
+        >>> capture.scan_only
+        True
+        """
         return self.image is not None and not self._trimmed and self.scan.bounds is not WHOLE
 
     @cached_property
     def proposal(self) -> list[float] | None:
-        """The box that the bundle's organ locator finds on `image`."""
+        """The box that the bundle's organ locator finds on `image`. The embedded model has no locator.
+
+        >>> capture.proposal is None
+        True
+        """
         locator = self._extractor.locator
         found = locator.find(self.image) if locator and self.image else None
         return list(found.box) if found else None
 
     def cut(self, box: Sequence[float] | None = None) -> tuple[list[StoredCrop], list[str]]:
-        """The sound crops, or else the reason codes. With no box on `image`, the view's own rule applies."""
+        """The sound crops, or else the reason codes. With no box on `image`, the view's own rule applies.
+
+        >>> width, height = capture.image.size
+        >>> crops, reasons = capture.cut([0.17 * width, 0.24 * height, 0.63 * width, 0.5 * height])
+        >>> model.predict(crops).label, reasons
+        ('ba', [])
+        """
         if self.is_clip and not self.first_frame_only:
             # With its proposal left as it was, the locator follows the organ from frame to frame.
             roi = None if box is None or list(box) == self.proposal else self._on_frame(box)
@@ -106,11 +124,19 @@ class Capture:
         return sound, [] if sound else max(reasons, key=reasons.count)
 
     def patient_tag(self, salt: str) -> Sequence[Any] | None:
-        """A DICOM file's patient, hashed so that it can be stored as JSON. None for any other file."""
+        """A DICOM file's patient, hashed so that it can be stored as JSON. None for any other file.
+
+        >>> capture.patient_tag(salt="visit 1") is None
+        True
+        """
         return self._identity and self._identity.hashed(salt)
 
     def differs_from(self, tag: Sequence[Any] | None, salt: str) -> bool:
-        """Whether this is a DICOM file of another patient than the one that gave `tag`."""
+        """Whether this is a DICOM file of another patient than the one that gave `tag`.
+
+        >>> capture.differs_from(capture.patient_tag("visit 1"), "visit 1")
+        False
+        """
         return bool(self._identity and tag and self._identity.hashed(salt).difference(Identity(*tag)))
 
     def _of_still(self, roi: Roi | None) -> list[Crop]:

@@ -13,17 +13,22 @@ from sonoedge.manifest.protocol import DAYS, PICTURE, PICTURES, UNKNOWN, Conditi
 Urgency = Literal["today", "soon", "routine"]
 
 # "1,200" could be either of two numbers, so a comma is followed by at most two digits.
-MEASUREMENT = re.compile(r"(\d+(?:\.\d*|,\d\d?)?|[.,]\d\d?)\s*([^\d.,\s].*)")
+MEASUREMENT = re.compile(r"([<>≤≥]?)\s*(\d+(?:\.\d*|,\d\d?)?|[.,]\d\d?)\s*([^\d.,\s].*)")
 
 
 @dataclass(frozen=True)
 class Advice:
-    """A protocol's decision. Its words are in the bundle: `model.manifest.text.actions[advice.rule]`."""
+    """A protocol's decision. Its words are in the bundle.
+
+    >>> advice = sonoedge.advise(model.manifest.protocol, {"stool": "pale"})
+    >>> model.manifest.text.actions[advice.rule].format(when=advice.urgency)
+    'Refer today'
+    """
 
     rule: str
     urgency: Urgency
     due: date
-    stands: bool  # no later visit cancels it
+    stands: bool  # it is a referral, which no later visit cancels
     notes: tuple[str, ...]
     findings: dict[str, str]  # by question: its choice, "within", "above" or "unknown"
     age: int | None  # in days since birth
@@ -33,11 +38,14 @@ def advise(protocol: Protocol, answers: Mapping[str, str], picture: str = "none"
     """Apply a bundle's protocol to one visit.
 
     An answer is a choice, a number with its unit, or an ISO date of birth. One that is blank or left out is unknown.
+    A laboratory's "<5" or ">200" counts if it is clear which side of the limit it is on.
     `picture` is "positive" or "negative" for a confident result, or else "uncertain", "not_found" or "none".
 
-        answers = {"born": "2027-01-01", "stool": "pale", "bilirubin": "2.4 mg/dL"}
-        advice = sonoedge.advise(model.manifest.protocol, answers, "negative")
-        print(advice.urgency, advice.due)
+    >>> from datetime import date
+    >>> answers = {"born": "2027-01-01", "stool": "coloured", "bilirubin": "2.4 mg/dL"}
+    >>> advice = sonoedge.advise(model.manifest.protocol, answers, "negative", today=date(2027, 1, 21))
+    >>> print(advice.rule, advice.urgency, advice.due)
+    refer_liver soon 2027-01-24
     """
     today = today or date.today()
     if picture not in PICTURES:
@@ -51,8 +59,8 @@ def advise(protocol: Protocol, answers: Mapping[str, str], picture: str = "none"
     birth = protocol.birth
     age = _age(birth, typed[birth], today) if birth and findings[birth] != UNKNOWN else None
     days = rule.days
-    if protocol.urgent_from_day is not None and not rule.routine:
-        # No deadline passes that day, and a patient of unknown age may have reached it.
+    if protocol.urgent_from_day is not None and rule.stands:
+        # No referral waits past that day, and a patient of unknown age may have reached it.
         days = 0 if age is None else max(min(days, protocol.urgent_from_day - age), 0)
     notes = tuple(name for name, conditions in protocol.notes.items() if _holds(conditions, facts))
     urgency: Urgency = "routine" if rule.routine else "soon" if days else "today"
@@ -75,11 +83,14 @@ def _finding(name: str, question: Question, typed: str, today: date) -> str:
         raise InputError(f"{name} is {typed!r:.40}. Give one of: {', '.join(question.findings)}.")
     found = MEASUREMENT.fullmatch(typed)
     for unit, limit in question.limits.items():
-        if found and _plain(unit) == found[2]:
-            number = float(found[1].replace(",", "."))
+        if found and _plain(unit) == found[3]:
+            bound, number = found[1], float(found[2].replace(",", "."))
             if number > question.highest.get(unit, number):
                 raise InputError(f"{name} is {typed!r:.40}, and can be at most {question.highest[unit]:g} {unit}.")
-            return "above" if number > limit else "within"
+            is_above = number > limit or (bound == ">" and number == limit)
+            if bound and is_above != (bound in ">≥"):
+                raise InputError(f"{name} is {typed!r:.40}, which may be on either side of {limit:g} {unit}.")
+            return "above" if is_above else "within"
     raise InputError(f"{name} is {typed!r:.40}. Give a number and its unit: {' or '.join(question.limits)}.")
 
 

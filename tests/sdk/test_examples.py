@@ -21,8 +21,6 @@ PUBLIC = [
     "sonoedge.inputs.clip.frames",
     "sonoedge.preprocess.parse_roi",
 ]
-NOT_YET_DOCTESTS = {"sonoedge.Advice", "sonoedge.Capture", "sonoedge.advise", "sonoedge.percent"}
-EXPECTED_TO_FAIL = pytest.mark.xfail(reason="its examples are not yet doctests", strict=True)
 
 
 def examples(name, docstring, names):
@@ -38,17 +36,15 @@ def first_example():
     return examples("sonoedge", sonoedge.__doc__, {})
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[EXPECTED_TO_FAIL] * (name in NOT_YET_DOCTESTS)) for name in PUBLIC]
-)
+@pytest.mark.parametrize("name", PUBLIC)
 def test_its_examples_run(name, first_example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     try:
         public = pkgutil.resolve_name(name)
     except MissingExtraError as error:
         pytest.skip(str(error))
-    examples(name, public.__doc__, first_example)
+    names = examples(name, public.__doc__, first_example)
     for attribute, member in vars(public).items() if inspect.isclass(public) else ():
         is_method = inspect.isroutine(member) or isinstance(member, property | cached_property)
         if is_method and not attribute.startswith("_"):
-            examples(f"{name}.{attribute}", member.__doc__, first_example)
+            examples(f"{name}.{attribute}", member.__doc__, names)

@@ -47,7 +47,7 @@ def test_every_set_of_answers_gets_the_tables_action_and_date():
         born, *rest = answers.values()
         age = (TODAY - date.fromisoformat(born)).days if born else None
         rule, days = by_the_table(picture, age, *rest)
-        if rule != "see_again":
+        if rule.startswith("refer"):
             days = 0 if age is None or age >= 45 else min(days, 45 - age)
         urgency = "routine" if rule == "see_again" else "soon" if days else "today"
         advice = advise(picture, **answers)
@@ -69,6 +69,14 @@ def test_unknown_never_reassures():
 @pytest.mark.parametrize("typed", ["2,5 MG/DL", " \uff12.5mg/dL", "43 umol/l", "43 \u03bcmol/L"])
 def test_a_number_is_read_as_people_type_it(typed):
     assert advise(bilirubin=typed).findings["bilirubin"] == "above"
+
+
+def test_a_laboratorys_bound_counts_only_if_it_is_on_one_side_of_the_limit():
+    clear = {"<5": "within", "< 17": "within", "≤3,4": "within", ">17": "above", "≥200": "above"}
+    assert {typed: advise(bilirubin=f"{typed} µmol/L").findings["bilirubin"] for typed in clear} == clear
+    for typed in ("<5 mg/dL", "<18 µmol/L", ">5 µmol/L", "≥17 µmol/L"):
+        with pytest.raises(sonoedge.InputError, match="either side"):
+            advise(bilirubin=typed)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ class Rule(Limited):
     days: Annotated[int, Limits(least=0, most=LONGEST_WAIT)]  # within which to act; 0 is today
     when: list[Condition] = field(default_factory=list)
     routine: bool = False  # it reassures
-    stands: bool = False  # no later visit cancels it
+    stands: bool = False  # it is a referral, which no later visit cancels
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,7 +70,7 @@ class Protocol(Limited):
     rules: Annotated[list[Rule], Limits(least=1)]
     notes: dict[str, list[Condition]] = field(default_factory=dict)  # each one that holds is added to the action
     ask_if_not_found: list[str] = field(default_factory=list)  # questions on which a missing organ's meaning depends
-    urgent_from_day: DayOfLife = None  # From then on, all but a routine action is for today
+    urgent_from_day: DayOfLife = None  # From then on, or if the age is unknown, a rule that stands is for today
     best_before_day: DayOfLife = None  # for treatment. It is shown, and decides nothing
 
     def __post_init__(self) -> None:

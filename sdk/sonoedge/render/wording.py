@@ -84,6 +84,7 @@ def _shares(probabilities: Mapping[str, float], text: Text) -> str:
 def percent(share: float) -> str:
     """Never round to a certainty that the model does not have.
 
-    sonoedge.percent(0.99999)  # '>99.9%'
+    >>> sonoedge.percent(0.99999)
+    '>99.9%'
     """
     return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
