@@ -22,6 +22,7 @@ class Plan:
     due: date | None
     stands: bool  # until the hospital has answered
     advice: Advice | None = None  # None for a model with no protocol
+    rank: int = 0  # its rule's place in the protocol, the gravest first
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,12 @@ class Case:
 
     @staticmethod
     def of(patient: Patient, exams: Sequence[Exam], manifest_of: Callable[[str], Manifest]) -> "Case":
-        """A later visit neither cancels a referral that is still open, nor puts a deadline off."""
+        """A later visit neither cancels or softens a referral that is still open, nor puts a deadline off."""
         case, last = Case(patient, exams, {}), None
         for exam in exams:
             plan = plan_of(exam, manifest_of(exam.model))
             if last and last.due and last.tone != "clear" and not case.is_settled(last.exam, before=exam):
-                if last.stands and not (plan.stands and plan.tone == "urgent"):
+                if last.stands and not (plan.stands and plan.tone == "urgent" and plan.rank <= last.rank):
                     plan = last
                 elif plan.due and plan.tone == "doubt":
                     due = min(plan.due, max(last.due, exam.day))
@@ -62,9 +63,10 @@ class Case:
 
     @property
     def referral(self) -> Event | None:
-        """How the present plan's referral stands."""
+        """How the present plan's referral stands. A patient who comes back is followed up again."""
         event = self.patient.latest("referral")
-        return event if event and event.value and self.plan.exam.code in event.visits else None
+        exam = self.exams[-1] if event and event.value == STOPPED else self.plan.exam
+        return event if event and event.value and exam.code in event.visits else None
 
     @property
     def is_awaited(self) -> bool:
@@ -106,13 +108,14 @@ def plan_of(exam: Exam, manifest: Manifest) -> Plan:
         urgent = picture in ("positive", "not_found") or any(each.ending == "not_found" for each in exam.earlier)
         return Plan(exam, picture, "urgent" if urgent else "doubt", exam.day, urgent)
     advice = advise(protocol, exam.signs, "uncertain" if picture == "other" else picture, exam.day)
+    rank = [rule.name for rule in protocol.rules].index
     for earlier in exam.earlier:  # what was found on a second look may be a look-alike
-        if earlier.ending == "not_found" and not (advice.stands and advice.urgency == "today"):
+        if earlier.ending == "not_found":
             signs = exam.signs | earlier.signs
             unseen, unscanned = (advise(protocol, signs, each, exam.day) for each in ("not_found", "none"))
-            if unseen.rule != unscanned.rule and unseen.due <= advice.due:
+            if unseen.rule != unscanned.rule and (unseen.due, rank(unseen.rule)) < (advice.due, rank(advice.rule)):
                 advice = replace(unseen, findings=advice.findings)
-    return Plan(exam, picture, TONES[advice.urgency], advice.due, advice.stands, advice)
+    return Plan(exam, picture, TONES[advice.urgency], advice.due, advice.stands, advice, rank(advice.rule))
 
 
 def picture_of(exam: Exam, manifest: Manifest) -> str:

@@ -297,3 +297,47 @@ def test_ten_thousand_visits_open_with_no_more_work_than_a_hundred(screening, sc
         return next(steps)
 
     assert 1.05 * steps_with(120) >= steps_with(9880) > 0
+
+
+def test_a_number_that_is_raised_in_the_other_unit_gives_no_green_until_its_unit_is_confirmed(phone, scan):
+    admit(phone, bilirubin="2,4")
+    phone.tap("Take a photo")
+    assert "2,4 is normal in µmol/L, but raised in mg/dL" in phone.words
+    phone.tap("OK", "The report says µmol/L")
+    photograph(phone, scan("negative"))
+    assert phone.banner[0] == "clear"
+    for typed, is_stopped in (("3.1 µmol/L", False), ("0.4 mg/dL", False), ("<5 µmol/L", False), ("3 µmol/L", True)):
+        phone.tap("Done")
+        admit(phone, bilirubin="")
+        phone.type(*reversed(typed.split()))
+        phone.tap("No scan")
+        assert ("Check the unit" in phone.words) == is_stopped
+
+
+@pytest.mark.parametrize(("name", "record"), [("ana-maria", ""), ("Mother of Ana", "kb 7")])
+def test_a_referred_baby_who_is_entered_as_new_is_recognised(screening, phone, scan, name, record):
+    screening.examine(None, Patient(name="Ana María", record="KB-7"), stool="pale")
+    phone.tap("New patient")
+    phone.type("Patient's name", name)
+    phone.type("Record number", record)
+    phone.tap("Continue", "Another patient", "Back", "Continue", "The same patient")
+    phone.type("µmol/L", "9")
+    phone.tap("Normal")
+    phone.tap("No", nth=1)
+    photograph(phone, scan("negative"))
+    assert (phone.banner, len(screening.history.search())) == (("urgent", "Refer today"), 1)
+
+
+def test_an_earlier_outcome_is_not_shown_as_the_answer_to_a_new_referral(screening, phone):
+    first = screening.examine(None, stool="pale")
+    screening.follow_up(screening.case(first), "outcome", "non_ba")
+    screening.examine(None, screening.case(first).patient, stool="pale")
+    phone.tap("Patients", "Baby")
+    assert [part["chosen"] for part in phone.parts if part["type"] == "Choice"] == ["", ""]
+
+
+def test_letters_that_cannot_be_drawn_are_pointed_out_as_they_are_typed(phone):
+    phone.tap("New patient")
+    for name, is_strange in {"محمد": True, "आरव": True, "Ɗanjuma": True, "Nguye\u0302\u0303n Юля 小明": False}.items():
+        phone.type("Patient's name", name)
+        assert ("cannot draw" in phone.words) == is_strange

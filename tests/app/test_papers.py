@@ -83,3 +83,9 @@ def test_the_monthly_list_has_a_row_for_each_visit_and_its_totals(screening, sca
     assert all(
         total in page for total in ("Visits 3", "Patients 2", "same day 2", "Patients referred 1", "reply yet 1")
     )
+
+
+def test_letters_that_the_fonts_lack_leave_a_gap_to_write_in(screening):
+    exam = screening.examine(None, Patient(name="आरव Zoe\u0308"), stool="pale")
+    for write in (write_referral, write_parents_slip):
+        assert "_________ Zoë" in pages_of(write(screening.history, exam.code, screening.outbox))[0]

@@ -162,3 +162,32 @@ def test_a_bundle_with_no_protocol_advises_from_the_picture_and_is_never_green(c
         ("doubt", "Get an expert's review"),
         ("urgent", "Suggests biliary atresia"),
     ]
+
+
+@pytest.mark.parametrize("age", [44, 45, 61])
+def test_a_later_visit_never_says_that_atresia_is_less_likely_after_a_positive(screening, scan, wait, age):
+    first = screening.examine(scan("positive"), age=age)
+    wait(days=1)
+    second = screening.examine(scan("negative"), screening.case(first).patient, bilirubin="2 mg/dL")
+    assert (screening.case(second).plan.advice.rule, due_in(screening, second)) == ("refer", -1)
+
+
+def test_a_look_alike_never_softens_not_found_in_an_older_baby(screening, scan):
+    visit = screening.admit(age=50, bilirubin="2 mg/dL")
+    visit.not_found("gallbladder")
+    assert screening.case(screening.add_to(visit.exam, scan("negative"))).plan.advice.rule == "refer"
+
+
+def test_a_patient_who_comes_back_is_followed_up_again(screening, scan, wait):
+    first = screening.examine(scan("positive"))
+    screening.follow_up(screening.case(first), "referral", STOPPED)
+    wait(days=2)
+    assert due_in(screening, screening.examine(scan("negative"), screening.case(first).patient)) == -2
+
+
+@pytest.mark.parametrize("state", [REFERRED, STOPPED])
+@pytest.mark.parametrize(("first", "is_due_again"), [("uncertain", True), ("positive", False)])
+def test_a_visit_that_turns_grave_is_due_again_whatever_was_recorded(screening, scan, state, first, is_due_again):
+    exam = screening.examine(scan(first))
+    screening.follow_up(screening.case(exam), "referral", state)
+    assert (due_in(screening, screening.add_to(exam, scan("positive", 1))) == 0) == is_due_again

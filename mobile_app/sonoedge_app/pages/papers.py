@@ -6,6 +6,7 @@ from sonoedge import write_whole
 from sonoedge_app import records
 from sonoedge_app.pages.blocks import Block, Button, Card, Choice, Field, Item, Option, Page, Text, present
 from sonoedge_app.pages.context import Context, Share, back_button, do, go, register, set_setting
+from sonoedge_app.pages.forms import strange_letters
 from sonoedge_app.pages.patient import follow_up
 from sonoedge_app.reports.monthly import write_monthly_list
 from sonoedge_app.reports.referral import write_referral
@@ -44,10 +45,11 @@ def papers(context: Context, code: str) -> Page:
 
 def sender(context: Context) -> Block:
     setting = context.history.setting
-    fields: list[Block] = [
+    fields = present(
         Field(_("Clinic"), setting("clinic"), do(set_setting, "clinic")),
         Field(_("Clinic's phone"), setting("clinic_contact"), do(set_setting, "clinic_contact"), keys="plain"),
-    ]
+        strange_letters(setting("clinic"), setting("clinic_contact")),
+    )
     return Card(fields, _("Sender, on every paper"))
 
 

@@ -19,6 +19,7 @@ from sonoedge_app.pages.blocks import (
     present,
 )
 from sonoedge_app.pages.context import Context, back_button, do, go, register
+from sonoedge_app.pages.forms import strange_letters
 from sonoedge_app.plans import Case
 from sonoedge_app.records import Exam
 from sonoedge_app.reports import wording
@@ -44,14 +45,17 @@ def patient(context: Context, code: str) -> Page:
             _("Referral"),
         ),
     )
-    details: list[Block] = [
+    details = present(
         Field(_("Patient's name"), person.name, do(edit_patient, code, "name")),
+        strange_letters(person.name, person.record, person.contact, person.note),
         Field(_("Record number"), person.record, do(edit_patient, code, "record"), longest=40),
         Field(_("Family's phone"), person.contact, do(edit_patient, code, "contact"), keys="plain"),
         Field(_("Note"), person.note, do(edit_patient, code, "note"), longest=300),
         *(Text(_("Also recorded as: {words}").format(words=words), "small") for words in person.former),
-    ]
-    chosen = case.outcome.value if case.outcome else ""
+    )
+    # The answer to an earlier referral is no answer to a new one.
+    is_new = case.plan.stands and case.outcome and case.plan.exam.code not in case.outcome.visits
+    chosen = case.outcome.value if case.outcome and (case.is_confirmed or not is_new) else ""
     aside = present(
         Card([Choice(outcomes, chosen, do(follow_up, code, "outcome"))], _("Hospital's outcome")),
         Card(details),

@@ -3,7 +3,7 @@
 from sonoedge_app.pages import steps
 from sonoedge_app.pages.blocks import Block, Button, Card, Field, Group, Item, Notice, Page, present
 from sonoedge_app.pages.context import Context, back_button, do, go, register
-from sonoedge_app.pages.forms import check_answers, question
+from sonoedge_app.pages.forms import check_answers, question, strange_letters
 from sonoedge_app.reports.wording import patient_title
 from sonoedge_app.text.language import _, name_of, words_of
 
@@ -20,9 +20,10 @@ def questions(context: Context) -> Page:
         actions = steps.picture_buttons(context, view, Button(_("No scan"), steps.concluding(), "secondary"))
     is_returning = context.history.patient(visit.draft.patient.code) is not None
     examiner = Field(_("Examined by"), visit.exam.examiner, do(steps.type_examiner), _("Your name"))
+    examined = present(examiner, strange_letters(visit.exam.examiner)) if is_returning else []
     half = (len(asked) + 1) // 2
     aside = present(
-        Card([*asked[half:], *[examiner] * is_returning]) if asked[half:] or is_returning else None,
+        Card([*asked[half:], *examined]) if asked[half:] or is_returning else None,
         Group(actions),  # after the last question, so that none is missed on a small screen
         visit.is_simple and steps.cannot_find(context, view),
         Item(_("How to scan"), go("guide"), "menu_book"),

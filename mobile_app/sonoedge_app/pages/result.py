@@ -22,6 +22,7 @@ from sonoedge_app.pages.blocks import (
     present,
 )
 from sonoedge_app.pages.context import Context, back_button, do, go, register
+from sonoedge_app.pages.forms import strange_letters
 from sonoedge_app.plans import picture_of
 from sonoedge_app.records import Exam, ExamImage
 from sonoedge_app.reports import figures, wording
@@ -108,7 +109,7 @@ def details(context: Context, code: str) -> Page:
     body = present(
         bool(numbers) and Card(numbers, _("The model's numbers")),
         bool(refused) and Card(refused, _("Attempts that were refused")),
-        Card(own),
+        Card(present(*own, strange_letters(exam.note))),
     )
     aside = present(Card(about), Button(_("Delete this visit"), do(ask_to_delete_visit, code), "alert", "delete"))
     return Page(_("Details"), body, subtitle=day_in_words(exam.day), back=back_button(), aside=aside)

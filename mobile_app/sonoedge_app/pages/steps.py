@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from sonoedge import SAMPLE, InputError
-from sonoedge_app.pages.blocks import Block, Button, Call, Card, Field, Item, Page, Row, Text, present
+from sonoedge_app.pages.blocks import Block, Button, Call, Card, Dialog, Field, Item, Page, Row, Text, present
 from sonoedge_app.pages.context import REGISTRY, Ask, Context, back_button, do, go, register
-from sonoedge_app.pages.forms import check_answers
+from sonoedge_app.pages.forms import check_answers, strange_letters
+from sonoedge_app.plans import Case
 from sonoedge_app.records import Patient
 from sonoedge_app.reports.wording import patient_title
+from sonoedge_app.storage.history import searchable
 from sonoedge_app.storage.models import Fetch, copy_of
 from sonoedge_app.text.language import _, day_in_words, name_of, words_of
 
-MOST_MATCHES = 3
+MOST_MATCHES, MOST_COMPARED = 3, 30
 
 
 @register
@@ -44,11 +46,12 @@ def try_sample(context: Context) -> None:
 @register
 def who(context: Context) -> Page:
     patient, exam = context.visit.draft.patient, context.visit.exam
-    fields: list[Block] = [
+    fields = present(
         Field(_("Patient's name"), patient.name, do(type_patient, "name"), _("Or the mother's")),
+        strange_letters(patient.name, patient.record, patient.contact),
         Field(_("Record number"), patient.record, do(type_patient, "record"), _("Optional"), longest=40),
         Field(_("Family's phone"), patient.contact, do(type_patient, "contact"), _("Optional"), keys="plain"),
-    ]
+    )
     typed = [words for words in (patient.record, patient.name) if sum(map(str.isalnum, words)) > 1 and not exam.shots]
     found = {case.patient.code: case for words in typed for case in context.history.search(words, limit=MOST_MATCHES)}
     matches = [
@@ -63,9 +66,8 @@ def who(context: Context) -> Page:
     examiner = Field(_("Examined by"), exam.examiner, do(type_examiner), _("Your name"))
     body = present(Card(fields), bool(matches) and Text(_("Seen before? Choose the patient."), "heading"), *matches)
     actions: list[Block] = [Button(_("Continue"), do(name_patient))]
-    return Page(
-        _("Who is the patient?"), [*body, Card([examiner])], actions, back=back_button(do(step_back)), key="who"
-    )
+    body.append(Card(present(examiner, strange_letters(exam.examiner))))
+    return Page(_("Who is the patient?"), body, actions, back=back_button(do(step_back)), key="who")
 
 
 @register
@@ -86,7 +88,21 @@ def name_patient(context: Context) -> None:
     draft = context.visit.draft
     if not (draft.patient.name or draft.patient.record):
         raise InputError(_("Give a name or a record number."))
-    draft.step = "questions" if context.visit.manifest.protocol else "pictures"
+    if draft.exam.shots or not (case := _namesake(context, draft.patient)):
+        admit(context)
+        return
+    known, last = case.patient, case.exams[-1]
+    lines = [" · ".join(filter(None, (known.name, known.record, known.contact, day_in_words(last.day))))]
+    buttons = [
+        Button(_("The same patient"), do(new_visit, known.code)),
+        Button(_("Another patient"), do(admit), "secondary"),
+    ]
+    context.dialog = Dialog(_("Seen before?"), lines, buttons)
+
+
+@register
+def admit(context: Context) -> None:
+    context.visit.draft.step = "questions" if context.visit.manifest.protocol else "pictures"
     context.visit.save()
 
 
@@ -179,6 +195,18 @@ def cannot_find(context: Context, view: str) -> Button | None:
         return None
     words = _("I cannot find the {organ}").format(organ=name_of(view, words_of(visit.manifest)))
     return Button(words, go("not_found", view), "alert", "visibility_off")
+
+
+def _namesake(context: Context, patient: Patient) -> Case | None:
+    """One with this record number, or with this name and a worry. Under a second record, it could be given green."""
+    record, name = searchable(patient.record), searchable(patient.name)
+    for words in filter(searchable, (patient.record, patient.name)):
+        for case in context.history.search(words, limit=MOST_COMPARED):
+            theirs = searchable(case.patient.record)
+            is_worrying = case.is_confirmed or (case.plan.stands and not case.is_settled(case.exams[-1]))
+            if record == theirs if record and theirs else is_worrying and name == searchable(case.patient.name):
+                return case
+    return None
 
 
 def _leave(context: Context) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from html import escape
@@ -25,13 +26,27 @@ Part = Any  # a flowable
 A4, MARGIN = (595.3, 841.9), 40  # points
 WIDTH = A4[0] - 2 * MARGIN
 BLANK = "_" * 24  # to fill in by hand
+GAP = "___"  # the same, for a letter that the fonts lack
 
 rl_config.useA85 = 0  # which would make each picture a quarter larger
+
+
+def can_print(words: str) -> bool:
+    """Whether the fonts have every letter."""
+    for letter in unicodedata.normalize("NFC", words):
+        if not (letter.isascii() or letter.isspace()):
+            font = pdfmetrics.getFont(_font("chinese-regular" if needs_noto(letter) else "latin-regular"))
+            if ord(letter) not in font.face.charToGlyph:
+                return False
+    return True
 
 
 def text(words: str, size: float = 10.5, ink: str = INK, bold: bool = False, above: float = 0) -> Part:
     """Whatever was typed stays text, and is never read as markup."""
     weight = "bold" if bold else "regular"
+    words = unicodedata.normalize("NFC", words)
+    if not can_print(words):
+        words = "".join(each if can_print(each) else GAP for each in words)
     markup = re.sub(
         f"[{CHINESE}{ARROWS}]+",
         lambda run: f'<font name="{_font(f"chinese-{weight}")}">{run[0]}</font>',

@@ -8,7 +8,8 @@ from pathlib import Path
 from PIL import Image
 
 from sonoedge import Capture, Clip, InputError, Model, advise
-from sonoedge_app.records import Answer, ExamImage, OpenExam, Pending, new_code
+from sonoedge_app.plans import plan_of
+from sonoedge_app.records import Answer, Event, Exam, ExamImage, OpenExam, Pending, new_code
 from sonoedge_app.storage.history import SCAN, History, Pictures
 from sonoedge_app.storage.models import Fetch
 from sonoedge_app.text.language import _
@@ -216,10 +217,20 @@ class Visit:
         patient.sample |= self.exam.sample
         if protocol and protocol.birth:
             patient.born = self.exam.signs.get(protocol.birth) or patient.born
-        self.history.finish(
-            patient, replace(self.exam, answer=answer, earlier=earlier, patient_code=patient.code), pictures
-        )
+        exam = replace(self.exam, answer=answer, earlier=earlier, patient_code=patient.code)
+        sent = patient.latest("referral")
+        if sent and sent.value and exam.code in sent.visits and self._is_graver(exam):
+            patient.events.append(Event("referral", "", sent.visits))  # it was about the milder advice
+        self.history.finish(patient, exam, pictures)
         self._close()
+
+    def _is_graver(self, exam: Exam) -> bool:
+        """Whether it now needs a referral that it did not need as saved, or a graver one."""
+        saved = self.history.exam(exam.code)
+        if saved is None:
+            return False
+        old, new = (plan_of(each, self.history.manifest(each.model)) for each in (saved, exam))
+        return new.stands and not (old.stands and old.rank <= new.rank)
 
     def _close(self) -> None:
         self.is_open, self.capture, self.draft.pending, self.draft.awaited = False, None, None, None
