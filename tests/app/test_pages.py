@@ -320,6 +320,8 @@ def test_a_referred_baby_who_is_entered_as_new_is_recognised(screening, phone, s
     phone.tap("New patient")
     phone.type("Patient's name", name)
     phone.type("Record number", record)
+    phone.tap("Continue")
+    phone.act(phone.page.dialog.buttons[0].action)  # as Back does, which must not decide
     phone.tap("Continue", "Another patient", "Back", "Continue", "The same patient")
     phone.type("µmol/L", "9")
     phone.tap("Normal")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sonoedge import SAMPLE, InputError
 from sonoedge_app.pages.blocks import Block, Button, Call, Card, Dialog, Field, Item, Page, Row, Text, present
-from sonoedge_app.pages.context import REGISTRY, Ask, Context, back_button, do, go, register
+from sonoedge_app.pages.context import REGISTRY, Ask, Context, back_button, close, do, go, register
 from sonoedge_app.pages.forms import check_answers, strange_letters
 from sonoedge_app.plans import Case
 from sonoedge_app.records import Patient
@@ -94,6 +94,7 @@ def name_patient(context: Context) -> None:
     known, last = case.patient, case.exams[-1]
     lines = [" · ".join(filter(None, (known.name, known.record, known.contact, day_in_words(last.day))))]
     buttons = [
+        Button(_("Cancel"), do(close), "plain"),
         Button(_("The same patient"), do(new_visit, known.code)),
         Button(_("Another patient"), do(admit), "secondary"),
     ]

@@ -51,4 +51,4 @@ class Dialog(Overlay):
         words = Column(Text(title, 19, bold=True), *map(Text, lines), gap=10)
         view = scrolled(words, size_hint_y=None)
         words.bind(height=lambda _words, height: setattr(view, "height", min(height, Window.height - dp(160))))
-        super().__init__(Column(view, Row(*buttons), gap=20, pad=20), 440)
+        super().__init__(Column(view, (Column if buttons[2:] else Row)(*buttons), gap=20, pad=20), 440)
