@@ -31,7 +31,7 @@ def use_runtime(backend: str, start: Callable[[bytes, int], Runner]) -> None:
     takes a uint8 [1, height, width, channel] array for each view, then any clinical values, and returns the graph's
     outputs by name. `load` holds it to the bundle's known answers, as it does any runtime.
 
-        sonoedge.use_runtime("tflite", lambda graph, threads: MyInterpreter(graph).run)
+    >>> sonoedge.use_runtime("tflite", lambda graph, threads: MyInterpreter(graph).run)  # doctest: +SKIP
     """
     check_choice(backend or "", None)
     _supplied[backend] = start
