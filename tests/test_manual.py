@@ -37,6 +37,7 @@ def shapes(text):
         ("README.md", []),
         ("docs/embed.md", ["demo.png", "scan.png", "crop.png"]),
         ("docs/ship.md", ["model.sono", "report.html", "result.png"]),
+        ("docs/notebook.md", ["model.sono"]),
     ],
 )
 def test_a_reader_can_follow_the_page(page, writes, command, tmp_path, monkeypatch, capsys):

@@ -1,21 +1,19 @@
-"""The toolchain's commands. They import what they need late, so that `sonoedge --help` works without it."""
+"""The toolchain's commands. Each parses its arguments, calls the Python API and prints the report."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-import sonoedge
 from sonoedge.backends import BACKENDS
-from sonoedge.bundle import EMBEDDED, Bundle
 from sonoedge.cli.commands import backend_option, json_option, model_option
-from sonoedge.errors import InputError, needs_extra
+from sonoedge.errors import needs_extra
+from sonoedge_export import api
 from sonoedge_export.console import say
-from sonoedge_export.console.quiet import quiet
 from sonoedge_export.console.tables import show
+from sonoedge_export.errors import GateError
 
-PRECISIONS = click.Choice(["int8", "fp16", "fp32"], case_sensitive=False)
+PRECISIONS = click.Choice(api.PRECISIONS, case_sensitive=False)
 
 labels_per_image_option = click.option("--labels-per-image", is_flag=True, help="A patient may have several.")
 
@@ -25,43 +23,33 @@ labels_per_image_option = click.option("--labels-per-image", is_flag=True, help=
 @click.option("--output", "-o", type=Path, required=True, help="A folder for the run. Run again to resume.")
 def train(recipe: Path, output: Path) -> None:
     """Train an ensemble, one member for each fold of the patients."""
-    with needs_extra("export"):
-        from sonoedge_export.recipe import Recipe
-
-        settings = Recipe.read(recipe)
-        from sonoedge_export.workflows.train import train_ensemble
-
-    report = train_ensemble(settings, output)
+    report = api.train(recipe, output)
     show(report.parts())
     say(f"Next: sonoedge export {report.recipe} -o model.sono")
 
 
 @click.command()
 @click.argument("recipe", type=Path)
-@click.option("--output", "-o", type=Path, required=True, help="The .sono bundle to write.")
+@click.option("--output", "-o", type=Path, help="The .sono bundle to write.")
 @click.option("--formats", default=",".join(BACKENDS), show_default=True, help="Separated by commas.")
 @click.option("--precision", type=PRECISIONS, default="int8", show_default=True)
 @click.option("--compact", is_flag=True, help="Distil the ensemble into one small network.")
 @click.option("--work", type=Path, help="Keep the student and any locator here, so that a rerun resumes.")
-def export(recipe: Path, output: Path, formats: str, precision: str, compact: bool, work: Path | None) -> None:
+@click.option("--check", is_flag=True, help="Take only the quick steps, and write nothing.")
+def export(
+    recipe: Path, output: Path | None, formats: str, precision: str, compact: bool, work: Path | None, check: bool
+) -> None:
     """Convert PyTorch checkpoints into a calibrated bundle, and prove that it decides as they do."""
-    names = {name.strip().lower() for name in formats.split(",")}
-    if unknown := names - set(BACKENDS):
-        raise InputError(f"There is no format {min(unknown)!r}. Choose from: {', '.join(BACKENDS)}.")
-    _check_output(output, ".sono")
-    with needs_extra("export"), quiet():
-        from sonoedge_export.recipe import Recipe
-
-        settings = Recipe.read(recipe)
-        from sonoedge_export.gate.check import FailedGateError
-        from sonoedge_export.workflows.export import export_bundle
-
+    if check:
+        show(api.check(recipe, formats=formats, precision=precision, compact=compact).parts())
+        return
+    if output is None:
+        raise click.UsageError("Missing option '--output' / '-o'.")
     try:
-        report = export_bundle(settings, sorted(names, key=BACKENDS.index), precision, compact, work)
-    except FailedGateError as error:
-        error.report.table().print()
+        report = api.export(recipe, output=output, formats=formats, precision=precision, compact=compact, work=work)
+    except GateError as error:
+        show(error.shown)
         raise
-    report.bundle.write(output)
     show(report.parts())
     say(f"Wrote {output}. To read its card: sonoedge inspect {output}")
 
@@ -96,27 +84,25 @@ def evaluate(
     report: Path | None,
 ) -> None:
     """Measure a bundle on a cases.csv, and compare it with other bundles and with readers."""
-    with needs_extra("export"):
-        from sonoedge_export.evaluation.tables import tables
-        from sonoedge_export.workflows.evaluate import evaluate_models
-
-        if report:
-            from sonoedge_export.evaluation.report import write_report
-
-            _check_output(report, ".html", ".htm")
-
-    loaded = {name: sonoedge.load(path, backend) for name, path in _by_name(models or [EMBEDDED]).items()}
-    evaluation = evaluate_models(
-        loaded, cases, split, labels_per_image=labels_per_image, shifts=shifts, photos=photos, readers=readers, by=by
+    found = api.evaluate(
+        cases,
+        models,
+        split=split,
+        backend=backend,
+        readers=readers,
+        by=by,
+        shifts=shifts,
+        photos=photos,
+        labels_per_image=labels_per_image,
+        report=report,
     )
-    if evaluation.caution:
-        say(evaluation.caution)
+    if caution := found.evaluation.caution:
+        say(caution)
     if as_json:
-        print(json.dumps(evaluation.to_dict(), indent=2))
+        print(json.dumps(found.to_dict(), indent=2))
     else:
-        show(tables(evaluation))
+        show(part for part in found.parts() if part != caution)
     if report:
-        write_report(evaluation, cases.name, report)
         say(f"Wrote {report}")
 
 
@@ -138,17 +124,9 @@ def calibrate(
     labels_per_image: bool,
 ) -> None:
     """Refit a bundle's temperature, offset and thresholds on a new site's labelled cases."""
-    with needs_extra("calibrate"):
-        from sonoedge_export.calibration.site import read_prevalence
-        from sonoedge_export.workflows.recalibrate import recalibrate
-
-    bundle = Bundle.read(source := model or EMBEDDED)
-    if output.exists() and output.samefile(source):
-        raise InputError(f"{output} is the bundle to refit, and cannot be rebuilt from the result. Name a new file.")
-    _check_output(output, ".sono")
-    share = None if prevalence is None else read_prevalence(prevalence, bundle.manifest)
-    report = recalibrate(bundle, cases, split, prevalence=share, backend=backend, labels_per_image=labels_per_image)
-    report.bundle.write(output)
+    report = api.calibrate(
+        cases, model, output, prevalence=prevalence, split=split, backend=backend, labels_per_image=labels_per_image
+    )
     show(report.parts())
     say(f"Wrote {output}, version {report.bundle.manifest.version}. To read its card: sonoedge inspect {output}")
 
@@ -162,18 +140,3 @@ def phantoms(folder: Path, patients: int) -> None:
         from sonoedge_export.simulate.cohort import write_cohort
 
     say(f"Wrote {write_cohort(folder, patients)}")
-
-
-def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
-    """By file name, or by the whole path where names repeat."""
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("The same --model is given twice. Give each bundle once.")
-    distinct = len({path.stem for path in paths}) == len(paths)
-    return {path.stem if distinct else str(path): path for path in paths}
-
-
-def _check_output(path: Path, *suffixes: str) -> None:
-    """Before the slow work. The suffix also keeps a slip from overwriting the recipe or the cases."""
-    if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"Cannot write {path}. Name a file that ends in {suffixes[0]}.")
-    path.parent.mkdir(parents=True, exist_ok=True)

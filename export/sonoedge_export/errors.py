@@ -1,5 +1,8 @@
 """What can go wrong in the lab."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from sonoedge.errors import CasesError, Error
 
 __all__ = ["CasesError", "GateError", "RecipeError"]
@@ -11,6 +14,8 @@ class RecipeError(Error):
 
 class GateError(Error):
     """A saved graph does not decide as the PyTorch ensemble does."""
+
+    shown: Sequence[Any] = ()  # tables of figures, for the command to print
 
 
 class NothingUsableError(CasesError):

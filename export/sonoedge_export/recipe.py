@@ -4,6 +4,8 @@ A setting that goes into the bundle is checked by the manifest's own dataclass, 
 """
 
 import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -42,6 +44,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(gt=0, le=manifest.MAX_VIEW_SIDE)]
 LocatorSide = Annotated[int, Field(ge=64, multiple_of=32)]
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+PREPROCESSING = ("size", "resize", "short_side", "interpolation", "mean", "std", "bgr", "grey")
 
 
 class NetworkIO(NamedTuple):
@@ -56,9 +59,18 @@ class NetworkIO(NamedTuple):
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """From a Python caller's settings."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            raise RecipeError(f"{'; '.join(map(_explain, error.errors()))}.") from error
+
 
 class Architecture(Section):
     timm: str | None = None
+    torchvision: str | None = Field(default=None, repr=False)
     design: Literal["capsule", "htnet", "multimodal"] | None = None
     factory: RecipePath | None = None  # file.py:function
     options: dict[str, Any] = {}
@@ -69,21 +81,59 @@ class Architecture(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if [bool(self.timm), bool(self.factory), self.design == "capsule"].count(True) != 1:
+        if len(self._sources()) != 1:
             raise ValueError(
-                'give either timm = "resnet18" or factory = "nets.py:build" (a capsule design has neither)'
+                'give either timm = "resnet18", torchvision = "resnet18" or factory = "nets.py:build" '
+                "(a capsule design has none, and one of the [[members]] may give a file)"
             )
-        if self.factory and self.design:
-            raise ValueError("a design is built in, and cannot go with factory")
+        if self.design not in (None, "capsule") and not self.timm:
+            raise ValueError("a design is built in, and cannot go with factory or torchvision")
         if self.blocks and not self.timm:
             raise ValueError("blocks shortens a timm ResNet, and cannot go with factory or capsules")
         return self
+
+    def _sources(self) -> list[str]:
+        names = self.timm, self.torchvision, self.factory and self.factory.name, self.design == "capsule" and "capsule"
+        return [str(name) for name in names if name]
+
+    @property
+    def title(self) -> str:
+        return f"{self.design} on {self.timm}" if self.design and self.timm else self._sources()[0]
 
 
 class Network(Architecture):
     checkpoints: list[RecipePath] = []
     rename: dict[str, str] = {}
+    entry: str | None = None
     image_only: bool = False
+
+
+class MemberSection(Architecture):
+    """One of several unlike networks. Its preprocessing is checked once it is joined with the view's."""
+
+    file: RecipePath | None = None
+    checkpoint: RecipePath | None = None
+    rename: dict[str, str] = {}
+    entry: str | None = None
+    weight: PositiveFloat = 1.0
+    transform: RecipePath | None = None  # file.py:name
+    size: tuple[int, int] | None = None
+    resize: str | None = None
+    short_side: int | None = None
+    interpolation: str | None = None
+    mean: list[float] | None = None
+    std: list[float] | None = None
+    bgr: bool | None = None
+    grey: bool | None = None
+
+    @model_validator(mode="after")
+    def _no_enlarging(self) -> Self:
+        if self.enlarge:
+            raise ValueError("a member has its own size, and takes no enlarge")
+        return self
+
+    def _sources(self) -> list[str]:
+        return [*super()._sources(), *([self.file.name] if self.file else [])]
 
 
 class Schedule(Section):
@@ -121,7 +171,7 @@ class Compact(Architecture, Schedule):
     @model_validator(mode="before")
     @classmethod
     def _default_student(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not {"timm", "factory", "design"} & given.keys():
+        if isinstance(given, dict) and not {"timm", "torchvision", "factory", "design"} & given.keys():
             return {"timm": "resnet18", "blocks": [1, 1, 1], **given}
         return given
 
@@ -159,9 +209,11 @@ class ViewSection(Section):
     mean: list[float]
     std: list[PositiveFloat]
     standardise: bool = False
-    locator: LocatorSection | None = Field(
-        None, repr=False
-    )  # not in the text by which the members' runs are told apart
+    # These are not in the text by which runs are told apart. The first two show in the pixels, which are.
+    interpolation: str = Field(manifest.View.interpolation, repr=False)
+    grey: bool = Field(False, repr=False)  # for a network with three channels that saw only grey
+    bgr: bool = Field(False, repr=False)
+    locator: LocatorSection | None = Field(None, repr=False)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -169,14 +221,32 @@ class ViewSection(Section):
             raise ValueError("mean and std need one number each for grey, or three each for RGB")
         if max(self.mean) > 1:
             raise ValueError("mean and std are on levels from 0 to 1; divide numbers for 0 to 255 by 255")
-        if (self.on_device.resize == "crop") != (self.short_side is not None):
-            raise ValueError('resize = "crop" and short_side go together')
+        if self.on_device.resize.endswith("crop") != (self.short_side is not None):
+            raise ValueError('resize = "crop" and short_side go together, as do "stretch_crop" and short_side')
         return self
 
     @property
     def on_device(self) -> manifest.View:
-        (height, width), rules = self.size, self.model_dump(include={"resize", "region", "margin", "frames"})
-        return manifest.View(height, width, len(self.mean), short_side=self.short_side or 0, **rules)
+        rules = self.model_dump(include={"resize", "interpolation", "region", "margin", "frames"})
+        return manifest.View(*self.size, 1 if self.grey else len(self.mean), short_side=self.short_side or 0, **rules)
+
+    @property
+    def summary(self) -> str:
+        side = f" from {self.short_side}" if self.short_side else ""
+        channels = "grey" if self.on_device.channels == 1 else "BGR" if self.bgr else "RGB"
+        mean, std = (" ".join(f"{each:g}" for each in values) for values in (self.mean, self.std))
+        sized = f"{self.size[1]}x{self.size[0]}, {self.resize}{side}, {self.interpolation}"
+        return f"{sized}, {channels}{', standardised' * self.standardise}, mean {mean}, std {std}"
+
+
+class MixedView(ViewSection):
+    """The view of an ensemble whose members resize a crop in several ways. Export makes it, and no recipe does."""
+
+    others: list[manifest.View]
+
+    @property
+    def on_device(self) -> manifest.View:
+        return replace(super().on_device, others=self.others)
 
 
 class ClinicalSection(Section):
@@ -211,6 +281,9 @@ class DataSection(Section):
     cases: RecipePath
     held_out: bool = False
     labels_per_image: bool = False
+    image_is_patient: bool = False
+    columns: dict[str, str] = {}  # our name for a column, and the table's
+    labels: dict[str, str] = {}  # what the table says, and the class that it means
 
 
 class GateSection(Section):
@@ -232,7 +305,8 @@ class Recipe(Section):
     version: str = "1"
     classes: list[str]
     positive: str | None = None
-    network: Network
+    network: Network = Network.model_construct()  # an empty one, where there are members
+    members: list[MemberSection] = []
     views: dict[str, ViewSection]
     clinical: dict[str, ClinicalSection] = {}
     data: DataSection
@@ -248,6 +322,10 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _names_are_classes(self) -> Self:
+        if len(self.classes) < 2:
+            raise ValueError(
+                f"the number of classes is {len(self.classes)}; it must be at least 2, as sonoedge does no regression"
+            )
         self.manifest_for(1)
         if len({name.casefold() for name in self.classes}) < len(self.classes):
             raise ValueError("two classes differ only in case")
@@ -261,6 +339,8 @@ class Recipe(Section):
         network, training = self.network, self.training
         plain = len(self.views) == 1 and not self.clinical
         faults = {
+            "give either [network] or [[members]]": ("network" in self.model_fields_set) == bool(self.members),
+            "[[members]] take one view and no clinical values": self.members and not plain,
             'several views or clinical values need network.factory or a design, such as "multimodal"': (
                 not plain and not network.factory and network.design in (None, "capsule")
             ),
@@ -316,6 +396,12 @@ class Recipe(Section):
         )
 
     @property
+    def preprocessing(self) -> str:
+        """Differs whenever what a network is given would."""
+        views = [f"{view.summary}, {view.region}, {view.margin}" for view in self.views.values()]
+        return "; ".join([*views, str(self.network.enlarge), *map(str, self.clinical_on_device.values())])
+
+    @property
     def positive_index(self) -> int | None:
         return None if self.positive is None else self.classes.index(self.positive)
 
@@ -328,6 +414,18 @@ class Recipe(Section):
             raise RecipeError(f"{path} is not valid TOML: {error}.") from error
         except ValidationError as error:
             raise RecipeError(f"{path}: {'; '.join(map(_explain, error.errors()))}.") from error
+
+    @staticmethod
+    def for_members(cases: Path, settings: Mapping[str, Any]) -> "Recipe":
+        """For members that are given in Python. Until they are read, a placeholder stands for them and their input."""
+        placeholder = {"size": (64, 64), "mean": [0] * 3, "std": [1] * 3}
+        views = settings.get("views", {"organ": {}})
+        if taken := {"network", "members", *PREPROCESSING} & {*settings, *(n for v in views.values() for n in v)}:
+            raise RecipeError(f"{min(taken)} cannot be set for the whole ensemble. Say it in each Member.")
+        data = {name: value for name, value in settings.items() if name in DataSection.model_fields}
+        rest = {name: value for name, value in settings.items() if name not in data}
+        rest["views"] = {name: placeholder | view for name, view in views.items()}
+        return Recipe.of(rest | {"members": [{"file": "."}], "data": {**rest.get("data", {}), **data, "cases": cases}})
 
     def to_toml(self, folder: Path) -> str:
         """The recipe as a file in `folder` would spell it."""

@@ -148,7 +148,7 @@ class _Layout(NamedTuple):
 
 def _known_layouts(manifest: Manifest) -> list[_Layout]:
     layouts = [
-        _Layout(f"{numbered('known_images', index)}.bin", "u1", (-1, view.height, view.width, view.channels))
+        _Layout(f"{numbered('known_images', index)}.bin", "u1", (-1, *view.shape))
         for index, view in enumerate(manifest.views.values())
     ]
     width = manifest.clinical_width

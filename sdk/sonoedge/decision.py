@@ -21,6 +21,7 @@ class Evidence:
     from_clip: bool = False
     from_photo: bool = False
     refused: Sequence[Floats] = ()  # the logits of the runs that the wrong-input check refused
+    weights: Sequence[float] = ()  # of the members. `decide` takes them from the manifest
 
     def of_run(self, run: int) -> "Evidence":
         return replace(self, logits=self.logits[run : run + 1], moved=self.moved[run : run + 1], refused=())
@@ -45,6 +46,12 @@ def softmax(logits: Floats) -> Floats:
     return odds
 
 
+def average(shares: Floats, weights: Sequence[float] = ()) -> Floats:
+    """The ensemble's probabilities, from [..., member, class] ones. With no weights, the members count alike."""
+    mean: Floats = np.average(shares, -2, weights) if weights else shares.mean(-2)
+    return mean
+
+
 def calibrate(pooled: Floats, temperature: float, offsets: list[float]) -> Floats:
     return softmax(_log(pooled) / temperature + offsets)
 
@@ -60,12 +67,14 @@ def decide(manifest: Manifest, evidence: Evidence) -> Decision:
     """Average, calibrate and apply the guards, with the bundle's numbers for this kind of exam."""
     calibration = manifest.image_only if evidence.image_only and manifest.image_only else manifest.calibration
     share = manifest.vote.clips if evidence.from_clip and manifest.vote.clips else manifest.vote.stills
+    evidence = replace(evidence, weights=manifest.weights) if manifest.weights else evidence
     return _decide(evidence, calibration, manifest.positive_index, share)
 
 
-def pool(logits: Floats, calibration: Calibration) -> Floats:
+def pool(logits: Floats, calibration: Calibration, weights: Sequence[float] = ()) -> Floats:
     """Calibrate the mean of [run, member, class] logits. More runs add no certainty, as they may repeat."""
-    return calibrate(softmax(logits).mean((0, 1)), calibration.temperature_single, calibration.offsets)
+    mean = average(softmax(logits), weights).mean(0) if weights else softmax(logits).mean((0, 1))
+    return calibrate(mean, calibration.temperature_single, calibration.offsets)
 
 
 def risk(evidence: Evidence, calibration: Calibration, positive: int) -> float:
@@ -74,17 +83,17 @@ def risk(evidence: Evidence, calibration: Calibration, positive: int) -> float:
     The check may refuse the very picture in which the organ looks ill, so leaving that one out must never help.
     """
     pools = [evidence.logits, *([np.concatenate([evidence.logits, evidence.refused])] if evidence.refused else [])]
-    return max(float(pool(logits, calibration)[positive]) for logits in pools)
+    return max(float(pool(logits, calibration, evidence.weights)[positive]) for logits in pools)
 
 
-def highest_risk(logits: Floats, calibration: Calibration, positive: int) -> float:
+def highest_risk(logits: Floats, calibration: Calibration, positive: int, weights: Sequence[float] = ()) -> float:
     """Among [run, member, class] logits, each taken alone. One that is NaN counts as certain disease."""
-    alone = calibrate(softmax(logits).mean(1), calibration.temperature_single, calibration.offsets)
+    alone = calibrate(average(softmax(logits), weights), calibration.temperature_single, calibration.offsets)
     return float(np.nan_to_num(alone[:, positive], nan=1).max())
 
 
 def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, share: float | None) -> Decision:
-    each, probabilities = softmax(evidence.logits), pool(evidence.logits, calibration)
+    each, probabilities = softmax(evidence.logits), pool(evidence.logits, calibration, evidence.weights)
     entropy, top = float(uncertainty(probabilities)), int(probabilities.argmax())
     negative = positive is not None and top != positive
     limit = calibration.limit(evidence.from_photo)
@@ -92,14 +101,14 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
     codes = []
     if not entropy <= calibration.max_uncertainty:  # written so that NaN is uncertain
         codes.append("high_uncertainty")
-    if negative:
+    if positive is not None and negative:
         inherited = calibration.inherited and _decide(evidence, calibration.inherited, positive, share)
         withheld = inherited and (inherited.codes or inherited.top == positive)
         if withheld or not risk(evidence, calibration, positive) < limit:
             codes.append("cannot_rule_out")
     vote = top
     if len(each) > 1:
-        alone = calibrate(each.mean(1), calibration.temperature_single, calibration.offsets)
+        alone = calibrate(average(each, evidence.weights), calibration.temperature_single, calibration.offsets)
         calls = alone.argmax(-1)
         vote = _vote(np.bincount(calls, minlength=len(probabilities)), top, positive, share)
         if vote != top:
@@ -108,8 +117,8 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
             codes.append("positive_image")
         if negative and not codes:
             codes = _codes_unless_one_run_clears(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
-    elif negative and not codes and calibration.box_moves:
-        survives = highest_risk(evidence.moved[0](), calibration, positive) < limit
+    elif positive is not None and negative and not codes and calibration.box_moves:
+        survives = highest_risk(evidence.moved[0](), calibration, positive, evidence.weights) < limit
         codes = [] if survives else ["depends_on_box"]
     return Decision(each.mean(0), probabilities, entropy, tuple(codes), None if share is None else vote)
 

@@ -103,7 +103,7 @@ def organ_check(graph: Runner, manifest: Manifest, view: str) -> Callable[[Crop]
     index, width = list(manifest.views).index(view), manifest.clinical_width
 
     def check_organ(crop: Crop) -> Crop:
-        feeds = [np.zeros((1, each.height, each.width, each.channels), np.uint8) for each in manifest.views.values()]
+        feeds = [np.zeros((1, *each.shape), np.uint8) for each in manifest.views.values()]
         feeds[index] = crop.tensor[None]
         clinical = [np.zeros((1, width), np.float32)] if width else []
         outputs = graph(*feeds, *clinical)

@@ -100,6 +100,7 @@ def to_result(manifest: Manifest, scores: Scores, decision: Decision | None) -> 
         probabilities=dict(zip(classes, decision.probabilities.tolist(), strict=True)),
         uncertainty=decision.uncertainty,
         members=decision.members.tolist(),
+        weights=tuple(manifest.weights),
         vote=None if decision.vote is None else classes[decision.vote],
         missing=scores.missing,
         reasons=_reasons(decision.codes),

@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from sonoedge import resample
 from sonoedge.arrays import Pixels
 from sonoedge.errors import InputError
 from sonoedge.manifest import View
+from sonoedge.manifest.inputs import PILLOW_FILTERS
 
 Box = tuple[int, int, int, int]  # x, y, width, height
 Roi = Sequence[float] | Literal["full"]
@@ -66,7 +68,21 @@ def crop(image: Image.Image, box: Box) -> Image.Image:
 
 
 def to_tensor(region: Image.Image, view: View) -> Pixels:
-    """Return [height, width, channel] bytes. Pillow's bilinear filter anti-aliases as it shrinks."""
+    """Return [height, width, channel] bytes: the view's picture, above those of any others that it has."""
+    if not view.others:
+        return _picture(region, view)
+    tensor = np.zeros(view.shape, np.uint8)
+    for part, window in zip((view, *view.others), view.windows, strict=True):
+        tensor[window] = _picture(region, part)
+    return tensor
+
+
+def own_picture(tensor: Pixels, view: View) -> Pixels:
+    """A tensor, or a batch of them, without the pictures of the view's others."""
+    return tensor[..., : view.height, : view.width, :]
+
+
+def _picture(region: Image.Image, view: View) -> Pixels:
     # Grey is resized once, and only then repeated for a network that takes colour.
     plain = region.convert("L" if view.channels == 1 or region.mode == "L" else "RGB")
     resized = _resize(plain, view).convert("L" if view.channels == 1 else "RGB")
@@ -83,21 +99,36 @@ def coverage(size: tuple[int, int], view: View) -> tuple[float, float, float, fl
 
 def _resize(region: Image.Image, view: View) -> Image.Image:
     if view.resize == "stretch":
-        return region.resize((view.width, view.height), BILINEAR)
+        return _stretch(region, view)
     (width, height), (left, top, right, bottom) = _framing(region.size, view)
-    if view.resize == "crop":
+    if view.resize != "pad":
+        if view.interpolation not in PILLOW_FILTERS:
+            return _as_opencv(region, (width, height), (left, top, right, bottom), view)
         across, down = region.width / width, region.height / height
         kept = left * across, top * down, min(right * across, region.width), min(bottom * down, region.height)
-        return region.resize((view.width, view.height), BILINEAR, kept)
+        return region.resize((view.width, view.height), PILLOW_FILTERS[view.interpolation], kept)
     margins = [(-top, bottom - height), (-left, right - width), (0, 0)][: 2 if region.mode == "L" else 3]
     shrunk = region if region.size == (width, height) else region.resize((width, height), BILINEAR)
-    return Image.fromarray(np.pad(np.asarray(shrunk), margins, "edge")).resize((view.width, view.height), BILINEAR)
+    return _stretch(Image.fromarray(np.pad(np.asarray(shrunk), margins, "edge")), view)
+
+
+def _stretch(region: Image.Image, view: View) -> Image.Image:
+    size = view.width, view.height
+    if view.interpolation in PILLOW_FILTERS:
+        return region.resize(size, PILLOW_FILTERS[view.interpolation])
+    return _as_opencv(region, size, (0, 0, *size), view)
+
+
+def _as_opencv(region: Image.Image, size: tuple[int, int], kept: tuple[int, int, int, int], view: View) -> Image.Image:
+    pixels = resample.resize(np.atleast_3d(np.asarray(region)), size, kept, view.interpolation)
+    return Image.fromarray(pixels[..., 0] if region.mode == "L" else pixels)
 
 
 def _framing(size: tuple[int, int], view: View) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
     """The size that a region is brought to, and the sides of the frame in it. The rounding is torchvision's."""
-    if view.resize == "crop":
-        width, height = (int(view.short_side * side / min(size)) for side in size)
+    if view.resize != "pad":
+        sides = size if view.resize == "crop" else (1, 1)
+        width, height = (int(view.short_side * side / min(sides)) for side in sides)
         left, top = round((width - view.width) / 2), round((height - view.height) / 2)
         return (width, height), (left, top, left + view.width, top + view.height)
     # A long thin region would otherwise be padded to gigabytes.

@@ -131,6 +131,7 @@ class Result:
     probabilities: dict[str, float] | None = None
     uncertainty: float | None = None
     members: list[list[float]] | None = None
+    weights: tuple[float, ...] = ()  # of the members, where they do not count alike
     vote: str | None = None  # where the bundle has a voting rule. It is no answer: act on `label`
     missing: tuple[str, ...] = ()  # clinical values
     reasons: tuple[Reason, ...]
@@ -156,7 +157,7 @@ class Result:
         """
         if self.probabilities is None or self.members is None:
             return None
-        return dict(zip(self.probabilities, np.mean(self.members, 0).tolist(), strict=True))
+        return dict(zip(self.probabilities, np.average(self.members, 0, self.weights or None).tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pixels, ready for JSON.

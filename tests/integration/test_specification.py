@@ -42,8 +42,8 @@ def to_tensor(crop, view):
     if channels > view["channels"]:
         crop = (crop @ [[19595], [38470], [7471]] + 32768) // 65536
     crop = np.broadcast_to(crop, (h, w, view["channels"]))
-    if view["resize"] == "crop":
-        w2, h2 = (view["short_side"] * side // min(w, h) for side in (w, h))
+    if view["resize"].endswith("crop"):
+        w2, h2 = (view["short_side"] * side // (min(w, h) if view["resize"] == "crop" else side) for side in (w, h))
         left, top = round((w2 - width) / 2), round((h2 - height) / 2)
         return stretch(
             crop, width, height, (left * w / w2, (left + width) * w / w2), (top * h / h2, (top + height) * h / h2)
@@ -118,12 +118,16 @@ def entropy(p):
     return -(p * ln(p)).sum() / math.log(len(p))
 
 
+def mean_of_members(logits, weights):
+    return np.average(softmax(logits), 1, weights or None)
+
+
 def calibrate(each, numbers):
     return softmax(ln(each) / numbers["temperature_single"] + numbers["offsets"])
 
 
-def decide(logits, moved, numbers, positive, share, from_photo, refused=()):
-    each, several = softmax(logits).mean(1), len(logits) > 1
+def decide(logits, moved, numbers, positive, share, from_photo, refused=(), weights=()):
+    each, several = mean_of_members(logits, weights), len(logits) > 1
     p, alone = calibrate(each.mean(0), numbers), calibrate(each, numbers)
     vote = top = p.argmax()
     if several:
@@ -133,8 +137,9 @@ def decide(logits, moved, numbers, positive, share, from_photo, refused=()):
         vote = top if votes[top] == votes.max() else votes.argmax()
     leans_negative, loosest = positive not in (None, top), numbers["max_uncertainty"]
     limit = min(numbers["clear_below"], numbers["clear_photos_below"] if from_photo else 1)
-    again = numbers["inherited"] and decide(logits, moved, numbers["inherited"], positive, share, from_photo, refused)
-    with_refused = calibrate(softmax(np.array([*logits, *refused])).mean((0, 1)), numbers)
+    inherited = numbers["inherited"]
+    again = inherited and decide(logits, moved, inherited, positive, share, from_photo, refused, weights)
+    with_refused = calibrate(mean_of_members(np.array([*logits, *refused]), weights).mean(0), numbers)
     doubted = again and (again.reasons or again.top == positive)
     alarms = [one for one in alone if one.argmax() == positive and entropy(one) <= loosest]
     holds = {
@@ -146,13 +151,14 @@ def decide(logits, moved, numbers, positive, share, from_photo, refused=()):
     reasons = [reason for reason in holds if holds[reason]]
     if leans_negative and not reasons and several:
         singly = [
-            decide(*run, numbers, positive, None, from_photo)
+            decide(*run, numbers, positive, None, from_photo, (), weights)
             for run in zip(logits[:, None], moved[:, None], strict=True)
         ]
         if all(one.reasons or one.top == positive for one in singly):
             reasons = ["depends_on_box" if ["depends_on_box"] in [one.reasons for one in singly] else "cannot_rule_out"]
     elif leans_negative and not reasons and numbers["box_moves"]:
-        reasons = [] if calibrate(softmax(moved[0]).mean(1), numbers)[:, positive].max() < limit else ["depends_on_box"]
+        risks = calibrate(mean_of_members(moved[0], weights), numbers)[:, positive]
+        reasons = [] if risks.max() < limit else ["depends_on_box"]
     return SimpleNamespace(p=p, top=top, vote=vote, reasons=reasons)
 
 
@@ -240,6 +246,7 @@ def test_the_decision(unpacked):
             share,
             vector["from_photo"],
             vector["refused"],
+            manifest["weights"],
         )
         assert [*got.p, entropy(got.p)] == pytest.approx([*vector["probabilities"], vector["uncertainty"]], abs=1e-6)
         assert got.reasons == vector["reasons"]

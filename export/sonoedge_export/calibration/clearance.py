@@ -51,10 +51,12 @@ def fit_clearance(
     def lowest_run(exam: Evidence) -> float:
         """The least threshold that would clear one of its runs alone."""
         lowest = 1.0
-        for risk, run in sorted((pool(each[None], scaled)[positive], run) for run, each in enumerate(exam.logits)):
+        for risk, run in sorted(
+            (pool(each[None], scaled, exam.weights)[positive], run) for run, each in enumerate(exam.logits)
+        ):
             if risk >= min(lowest, NEVER_CLEARED):  # moving the box only raises it
                 return float(min(lowest, risk))
-            moved = decision.highest_risk(exam.moved[run](), scaled, positive) if scaled.box_moves else 0
+            moved = decision.highest_risk(exam.moved[run](), scaled, positive, exam.weights) if scaled.box_moves else 0
             lowest = min(lowest, max(risk, moved))
         return float(lowest)
 

@@ -10,13 +10,13 @@ import numpy as np
 from scipy import optimize, stats
 
 from sonoedge.arrays import Floats, Ints
-from sonoedge.decision import SMALLEST_PROBABILITY, Decision, Evidence, calibrate, decide, softmax
+from sonoedge.decision import SMALLEST_PROBABILITY, Decision, Evidence, average, calibrate, decide, softmax
 from sonoedge.manifest import Calibration, Manifest
 from sonoedge_export.calibration.clearance import fit_clearance
 from sonoedge_export.calibration.thresholds import max_uncertainty
 from sonoedge_export.calibration.trials import Trials
 from sonoedge_export.data.scores import ScoredDataset
-from sonoedge_export.errors import CasesError
+from sonoedge_export.errors import CasesError, GateError
 
 TEMPERATURE_RANGE = (0.05, 20.0)
 # Priors on log temperature and offset, which keep a fit on a handful of patients near "no change".
@@ -51,11 +51,15 @@ class Sample:
 
     @cached_property
     def by_patient(self) -> Floats:
-        return np.stack([softmax(exam.logits).mean((0, 1)) for exam in self.exams])
+        return np.stack([_by_run(exam).mean(0) for exam in self.exams])
 
     def decisions(self, manifest: Manifest, calibration: Calibration) -> list[Decision]:
         trial = replace(manifest, calibration=calibration, image_only=None)
         return [decide(trial, exam) for exam in self.exams]
+
+
+def _by_run(exam: Evidence) -> Floats:
+    return average(softmax(exam.logits), exam.weights)
 
 
 def _by_picture(scores: ScoredDataset, rows: Sequence[int]) -> list[Evidence]:
@@ -72,8 +76,32 @@ def calibrated(manifest: Manifest, trials: Trials) -> Manifest:
 
 def fit_calibration(manifest: Manifest, sample: Sample) -> Calibration:
     check_usable(sample, manifest.classes)
-    scaled = fit_scaling(sample, neutral(len(manifest.classes)))
+    scaled = _kept_scaling(manifest) or fit_scaling(sample, neutral(len(manifest.classes)))
     return fit_thresholds(manifest, sample, scaled, np.ones(len(sample.exams)))
+
+
+def _kept_scaling(manifest: Manifest) -> Calibration | None:
+    """The owner's own. Offsets move their cutoff to one half, where the likeliest class changes."""
+    targets, offsets = manifest.targets, [0.0] * len(manifest.classes)
+    if targets.temperature is None and targets.cutoff is None:
+        return None
+    if targets.cutoff is not None and manifest.positive_index is not None:
+        offsets[manifest.positive_index] = math.log((1 - targets.cutoff) / targets.cutoff)
+    return Calibration(targets.temperature or 1.0, offsets, max_uncertainty=1.0, clear_below=1.0)
+
+
+def check_can_answer(manifest: Manifest) -> None:
+    """Under a threshold of 0 every outcome is "uncertain", so the gate could not see one change."""
+    if manifest.calibration.max_uncertainty > 0:
+        return
+    targets, temperature = manifest.targets, manifest.calibration.temperature_single
+    capped = ", its cap, so the scores say next to nothing" * (temperature > 0.99 * TEMPERATURE_RANGE[1])
+    raise GateError(
+        "Nothing was written, as this bundle could never be confident. No uncertainty threshold up to "
+        f"{targets.max_uncertainty:g} keeps calibration patients of whom {targets.accuracy:.0%} are called rightly "
+        f"(the temperature is {temperature:.3g}{capped}). Check the weights, preprocessing, class order and labels. "
+        "If the model is truly this weak, change accuracy or max_uncertainty under [decision]."
+    )
 
 
 def neutral(classes: int) -> Calibration:
@@ -101,7 +129,7 @@ def fit_scaling(sample: Sample, start: Calibration) -> Calibration:
     They serve any number of images, so each patient counts half by their mean and half by their images one by one.
     """
     counts = np.array([len(exam.logits) for exam in sample.exams])
-    pooled = np.concatenate([sample.by_patient, *(softmax(exam.logits).mean(1) for exam in sample.exams)])
+    pooled = np.concatenate([sample.by_patient, *map(_by_run, sample.exams)])
     labels = np.append(sample.truth, sample.truth.repeat(counts))
     weights = np.append(np.ones(len(counts)), (1 / counts).repeat(counts)) / 2
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from sonoedge.bundle import Bundle
 from sonoedge.manifest import Manifest
 from sonoedge_export.calibration.site import PATIENTS_FOR_THRESHOLDS, Refit, Site
-from sonoedge_export.console.tables import TextTable, as_markdown_text
+from sonoedge_export.console.tables import Report, TextTable, as_markdown_text
 from sonoedge_export.data.cases import Case
 from sonoedge_export.evaluation.cells import TITLES, Cell, cleared, metric, number
 from sonoedge_export.evaluation.metrics import sole_class
@@ -19,7 +19,7 @@ OUTDATED = re.compile(rf"^## ({HEADING}|When it answers|Measurements)$", re.MULT
 
 
 @dataclass(frozen=True)
-class RefitReport:
+class RefitReport(Report):
     original: Bundle
     site: Site
     cases: Sequence[Case]

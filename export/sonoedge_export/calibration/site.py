@@ -62,12 +62,13 @@ def refit(manifest: Manifest, trials: Trials, prevalence: float | None = None) -
     done = [each for each in (main, image_only) if each]
     patients = max(each.patients for each in done)
     what = "recalibrated" if all(each.thresholds for each in done) else "rescaled"
+    targets = replace(manifest.targets, temperature=None, cutoff=None)  # the site has its own now
     changed = replace(
         manifest,
         version=f"{manifest.version}+{what}-on-{patients}",
         calibration=main.calibration,
         image_only=image_only.calibration if image_only else None,
-        targets=replace(manifest.targets, fit_on_test=False) if what == "recalibrated" else manifest.targets,
+        targets=replace(targets, fit_on_test=False) if what == "recalibrated" else targets,
     )
     return Site(changed, main, image_only)
 

@@ -1,10 +1,12 @@
 """The convolutions and linear layers of a traced graph."""
 
 import copy
+import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, cast
 
 import torch
@@ -49,8 +51,12 @@ def trace(module: nn.Module, *example: Tensor) -> GraphModule:
             traced: GraphModule = torch.export.export(module, example).module(check_guards=False)
     except Exception as error:  # the user's own code can fail in any way
         cause = str(error).strip().partition("\n")[0][:200]
+        frames = traceback.extract_tb(error.__traceback__)
+        ours = Path(torch.__file__).parent, Path(__file__).parents[1]
+        last = [frames[0], *(each for each in frames if not any(map(Path(each.filename).is_relative_to, ours)))][-1]
         raise RecipeError(
-            f"torch.export cannot trace the network ({type(error).__name__}: {cause}). "
+            f"torch.export cannot trace the network at {Path(last.filename).name}, line {last.lineno}: {last.line} "
+            f"({type(error).__name__}: {cause}). "
             "Its forward must not branch on a tensor's values, or leave PyTorch."
         ) from error
     return traced

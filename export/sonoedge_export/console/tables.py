@@ -1,7 +1,8 @@
 """One table of text, for the terminal, the model card and the report."""
 
+import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box, table
@@ -34,6 +35,28 @@ class TextTable:
         rule = ["---", *["---:"] * (len(header) - 1)]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
         return f"{grid}\n\n{as_markdown_text(self.note)}".rstrip()
+
+    def html(self) -> str:
+        def line(cells: list[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        rows = "".join([line(self.header, "th"), *(line(row, "td") for row in self.rows)])
+        return f"<table><caption>{html.escape(self.title)}</caption>{rows}</table><p>{html.escape(self.note)}</p>"
+
+
+class Report:
+    """What a workflow returns. It prints as text, and shows as tables in a notebook."""
+
+    def parts(self) -> Sequence[TextTable | str]:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            each if isinstance(each, str) else f"{each.title}\n\n{each.markdown()}" for each in self.parts()
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{html.escape(each)}</p>" if isinstance(each, str) else each.html() for each in self.parts())
 
 
 def show(parts: Iterable[TextTable | str]) -> None:

@@ -1,6 +1,7 @@
 """cases.csv: a row for each image, with its patient, label, split and box."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,6 +11,7 @@ from sonoedge.cases.rows import CaseRow, check_spelling, read_row, read_table
 from sonoedge.errors import CasesError
 from sonoedge.files import normalise_name, relative
 from sonoedge.spreadsheet import Row, write_rows
+from sonoedge_export.data.layouts import Rows, rows_of
 from sonoedge_export.recipe import Recipe
 
 SPLITS = ("train", "calibration", "test")
@@ -20,11 +22,23 @@ class Case(CaseRow):
     label: int  # an index into the classes
     split: str  # empty if the table has none
 
+    @property
+    def place(self) -> str:
+        """Its row, without the path of its table, for a card that leaves the lab."""
+        _, word, number = self.where.rpartition(", row ")
+        return f"row {number}" if word else "one image"
+
 
 def read_cases(
     path: Path, classes: Sequence[str], views: Collection[str], labels_per_image: bool = False
 ) -> list[Case]:
-    cases = [_case(read_row(where, row, path.parent, views), classes) for where, row in read_table(path, ["label"])]
+    return _cases(read_table(path, ["label"]), path.parent, classes, views, labels_per_image)
+
+
+def _cases(
+    rows: Rows, folder: Path, classes: Sequence[str], views: Collection[str], labels_per_image: bool
+) -> list[Case]:
+    cases = [_case(read_row(where, row, folder, views), classes) for where, row in rows]
     _check_filled("split", cases, [bool(case.split) for case in cases])
     for view in views:
         shown = [case for case in cases if case.view == view]
@@ -37,7 +51,9 @@ def read_cases(
 
 
 def cases_of(recipe: Recipe) -> list[Case]:
-    cases = read_cases(recipe.data.cases, recipe.classes, recipe.views, recipe.data.labels_per_image)
+    data = recipe.data
+    folder = data.cases if data.cases.is_dir() else data.cases.parent
+    cases = _cases(rows_of(data), folder, recipe.classes, recipe.views, data.labels_per_image)
     check_split_names(cases)
     check_no_copies_across_splits(cases)
     return cases
@@ -66,7 +82,12 @@ def _case(entry: CaseRow, classes: Sequence[str]) -> Case:
     if not typed:
         raise CasesError(f"{entry.where} has no label. Fill it in, or remove the row.")
     if normalise_name(typed) not in names:
-        raise CasesError(f"{entry.where}: the label {typed!r} is not one of: {', '.join(classes)}.")
+        hint = ""
+        if typed.isdigit():
+            hint = f' To train or export, say what it means under [data], as in labels = {{ {typed} = "a class" }}.'
+        elif re.fullmatch(r"-?\d*[.,]\d+", typed):
+            hint = " A measurement would need regression, and sonoedge only classifies."
+        raise CasesError(f"{entry.where}: the label {typed!r} is not one of: {', '.join(classes)}.{hint}")
     return Case(
         **vars(entry), label=names.index(normalise_name(typed)), split=normalise_name(entry.cells.get("split", ""))
     )

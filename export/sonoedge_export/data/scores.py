@@ -24,6 +24,7 @@ class ScoredDataset:
     moved: Sequence[Callable[[], Floats]] = ()  # for each row, where a saved graph is at hand
     refusals: Sequence[str] = ()  # a reason code for each refused row
     refused: Mapping[ExamKey, list[Floats]] = field(default_factory=dict)  # the logits of wrong inputs
+    weights: Sequence[float] = ()  # of the members
 
     @cached_property
     def usable(self) -> Flags:
@@ -35,7 +36,9 @@ class ScoredDataset:
             raise NothingUsableError(f"The model refuses every case, from {first} on. {ADVICE[self.refusals[0]]}")
 
     def take(self, rows: Sequence[int] | Ints) -> "ScoredDataset":
-        return ScoredDataset(self.dataset.take(rows), self.logits[rows], self._moved(rows), refused=self.refused)
+        return replace(
+            self, dataset=self.dataset.take(rows), logits=self.logits[rows], moved=self._moved(rows), refusals=()
+        )
 
     def where(self, chosen: Flags) -> "ScoredDataset":
         """The usable ones of these rows."""
@@ -45,7 +48,14 @@ class ScoredDataset:
         """`rows` are one patient's."""
         dataset = self.dataset
         from_clip, from_photo = bool(dataset.from_clip[rows].any()), bool(dataset.from_photo[rows].any())
-        return Evidence(self.logits[rows], self._moved(rows), bool(dataset.image_only[rows[0]]), from_clip, from_photo)
+        return Evidence(
+            self.logits[rows],
+            self._moved(rows),
+            bool(dataset.image_only[rows[0]]),
+            from_clip,
+            from_photo,
+            weights=self.weights,
+        )
 
     def exam(self, rows: Sequence[int]) -> Evidence:
         """For all of one patient's usable rows, which their refused ones may count against."""
@@ -66,4 +76,4 @@ def score(dataset: Dataset, run: Runner, manifest: Manifest, description: str = 
         refusals += codes[:1]
         if row.is_wrong_input:
             refused.setdefault(dataset.exam_key(index), []).append(row.logits)
-    return ScoredDataset(dataset, np.array(logits), moved, refusals, refused)
+    return ScoredDataset(dataset, np.array(logits), moved, refusals, refused, manifest.weights)

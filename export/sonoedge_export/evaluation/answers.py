@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sonoedge.arrays import Flags, Floats, Ints
-from sonoedge.decision import Evidence, decide, uncertainty
+from sonoedge.decision import Evidence, average, decide, uncertainty
 from sonoedge.manifest import Manifest
 from sonoedge_export.data.cases import Case
 from sonoedge_export.data.scores import ScoredDataset
@@ -109,7 +109,7 @@ def _answer(
     shape = len(judged), scores.logits.shape[2]
     return Answers(
         cases=cases,
-        raw=np.reshape([decision.members.mean(0) for decision in decisions], shape),
+        raw=np.reshape([average(decision.members, scores.weights) for decision in decisions], shape),
         probabilities=np.reshape([decision.probabilities for decision in decisions], shape),
         uncertainty=np.array([decision.uncertainty for decision in decisions]),
         confident=np.array([not decision.codes for decision in decisions], bool),

@@ -46,7 +46,7 @@ def rank_values(manifest: Manifest, run: Runner, scores: ScoredDataset) -> Ranki
         def worth(present: frozenset[int]) -> Floats:
             vector = np.where(np.isin(np.arange(len(mean)), list(present)), vectors[row], mean)
             outputs = run(*(images[row][None] for images in dataset.images), vector[None])
-            return pool(outputs[LOGITS], manifest.calibration)[classes]
+            return pool(outputs[LOGITS], manifest.calibration, manifest.weights)[classes]
 
         return shapley_values(worth, len(manifest.clinical), random)
 

@@ -9,6 +9,7 @@ from sonoedge.backends import Runner
 from sonoedge.backends.coreml import available as core_ml_runs_here
 from sonoedge_export.console.quiet import quiet
 from sonoedge_export.errors import GateError
+from sonoedge_export.formats.rewrites import ceil_mode_hint
 
 
 def convert(name: str, graph: GraphModule, precision: str) -> bytes:
@@ -17,7 +18,7 @@ def convert(name: str, graph: GraphModule, precision: str) -> bytes:
         with quiet():
             saved: bytes = import_module(f"{__name__}.{name}").convert(graph, precision)
     except Exception as error:  # the converters' exceptions share no other base
-        raise _refusal("converted to", name, error) from error
+        raise _refusal("converted to", name, error, ceil_mode_hint(graph)) from error
     return saved
 
 
@@ -38,10 +39,10 @@ def is_emulated(name: str) -> bool:
     return name == "coreml" and not core_ml_runs_here()
 
 
-def _refusal(verb: str, name: str, error: BaseException) -> GateError:
+def _refusal(verb: str, name: str, error: BaseException, hint: str = "") -> GateError:
     while error.__cause__:
         error = error.__cause__
     return GateError(
         f"The network cannot be {verb} {name}: {type(error).__name__}: {str(error)[:300]}. "
-        f"Change that layer, or leave {name} out of --formats."
+        f"Change that layer, or leave {name} out of --formats.{hint}"
     )

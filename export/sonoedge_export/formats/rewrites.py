@@ -9,7 +9,7 @@ from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.constant_fold import constant_fold
 
 from sonoedge.manifest.tensors import CLINICAL, IMAGE, numbered
-from sonoedge_export.compress.layers import example_inputs, fused_end, sharing_weights
+from sonoedge_export.compress.layers import WEIGHTED, Layer, Tapped, aten, example_inputs, fused_end, sharing_weights
 
 quantized = torch.ops.quantized_decomposed
 PER_TENSOR = (quantized.quantize_per_tensor.default, quantized.dequantize_per_tensor.default)
@@ -64,6 +64,29 @@ def with_plain_float_layers(graph: GraphModule) -> GraphModule:
     Otherwise ONNX Runtime would dequantize them on every run.
     """
     return with_rounded_weights(graph, lambda layer: not _has_integer_kernel(layer))
+
+
+@torch.no_grad()
+def integer_share(graph: GraphModule) -> float:
+    """Of the multiply-adds in its layers and matrix products, those that have INT8 on both sides."""
+    counts = {True: 0, False: 0}
+
+    def count(node: Any, output: Any) -> None:
+        if node.target in WEIGHTED:
+            counts[_has_integer_kernel(node)] += output.numel() * run.env[node.args[1]][0].numel()
+        elif node.target in (aten.matmul.default, aten.bmm.default, aten.mm.default):
+            counts[False] += output.numel() * run.env[node.args[0]].shape[-1]
+
+    run = Tapped(graph, count)
+    run.run(*example_inputs(graph))
+    return counts[True] / max(sum(counts.values()), 1)
+
+
+def ceil_mode_hint(graph: GraphModule) -> str:
+    """A sentence for a failed conversion, if the graph has the pooling that converters most often get wrong."""
+    pools = graph.graph.find_nodes(op="call_function", target=aten.avg_pool2d.default)
+    found = any(Layer(pool).arguments["ceil_mode"] for pool in pools)
+    return " It has average pooling with ceil_mode=True, which converters get wrong: pad the map instead." * found
 
 
 def _has_integer_kernel(layer: Any) -> bool:

@@ -13,7 +13,7 @@ from sonoedge_export.compress.layers import examples, trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.sensitivity import Sensitivity
 from sonoedge_export.console import say, track
-from sonoedge_export.formats.rewrites import with_rounded_weights
+from sonoedge_export.formats.rewrites import ceil_mode_hint, integer_share, with_rounded_weights
 from sonoedge_export.gate.check import FailedGateError, Gate, GateReport
 from sonoedge_export.gate.convert import Variant, convert_and_compare
 
@@ -27,15 +27,26 @@ def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples:
     """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
     (example,) = examples(gate.dataset.take([0]).feeds)
     variants = _variants(trace(gate.ensemble, *example), samples, gate)
-    conversion = convert_and_compare(variants, names, precision, gate.dataset.feeds, gate.check)
+    tried: list[Variant] = []
+    conversion = convert_and_compare(_noted(variants, tried), names, precision, gate.dataset.feeds, gate.check)
     reference = gate.compare(gate.reference, conversion.measures[0].manifest)
-    report = GateReport(precision, len(gate.reference), reference, conversion)
+    share = None if samples is None else integer_share(tried[-1].graph)
+    images, limits = len(gate.reference), gate.recipe.gate
+    report = GateReport(precision, images, reference, conversion, gate.proof, limits, gate.fp32(), share)
     if not conversion.failures:
         return report
     remedy = {"int8": "Try --precision fp16", "fp16": "Try --precision fp32"}.get(precision, "Leave that format out")
+    hint = ceil_mode_hint(tried[-1].graph) if precision == "fp32" else ""
     raise FailedGateError(
-        f"Nothing was written, as the gate failed. {'; '.join(conversion.failures)}. {remedy}.", report
+        f"Nothing was written, as the gate failed. {'; '.join(conversion.failures)}. {remedy}.{hint}",
+        report,
     )
+
+
+def _noted(variants: Iterator[Variant], last: list[Variant]) -> Iterator[Variant]:
+    for variant in variants:
+        last[:] = [variant]
+        yield variant
 
 
 def _variants(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterator[Variant]:

@@ -2,10 +2,13 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import timm
+import torchvision
 from timm.layers.config import set_fused_attn
 from timm.models import ResNet
 from torch import nn
@@ -28,10 +31,17 @@ def build_network(architecture: Architecture, io: NetworkIO, pretrained: bool = 
         network: nn.Module = timm.create_model(str(architecture.timm), pretrained=pretrained, **options)  # type: ignore[arg-type]
         return _shorten(network, architecture.blocks) if architecture.blocks else network
 
-    name = architecture.design or architecture.timm or architecture.factory
+    name = architecture.design or architecture.timm or architecture.torchvision or architecture.factory
     try:
         if architecture.factory:
             network = _call_factory(architecture.factory, architecture.options)
+        elif architecture.torchvision:
+            if pretrained:
+                raise RecipeError(
+                    "Training starts from timm's weights only. Name it by timm, or set pretrained = false."
+                )
+            options = {"num_classes": io.outputs, **architecture.options}
+            network = torchvision.models.get_model(architecture.torchvision, **options)
         elif architecture.design:
             encoders = [from_timm(channels) for channels in io.channels if architecture.timm]
             network = DESIGNS[architecture.design](io, *encoders, **architecture.options)
@@ -49,7 +59,8 @@ def build_network(architecture: Architecture, io: NetworkIO, pretrained: bool = 
 
 def describe(architecture: Architecture) -> dict[str, object]:
     """Everything that decides what `build_network` makes, and not where its files lie."""
-    settings = architecture.model_dump(exclude={"checkpoints", "features", "factory"})
+    settings = architecture.model_dump(exclude={"checkpoints", "features", "factory", "torchvision", "entry"})
+    settings |= architecture.model_dump(include={"torchvision", "entry"}, exclude_none=True)
     if factory := architecture.factory:
         source, function = _file_and_function(factory)
         settings["factory"] = function, source.read_bytes() if source.is_file() else None
@@ -61,18 +72,30 @@ def _file_and_function(factory: Path) -> tuple[Path, str]:
     return factory.parent / file, function
 
 
+def named_in(path: Path) -> Any:
+    """What `file.py:name` names."""
+    with _imported(path) as named:
+        return named
+
+
 def _call_factory(factory: Path, options: dict[str, object]) -> object:
-    source, function = _file_and_function(factory)
+    with _imported(factory) as function:
+        return function(**options)
+
+
+@contextmanager
+def _imported(path: Path) -> Iterator[Any]:
+    source, name = _file_and_function(path)
     spec = importlib.util.spec_from_file_location(f"recipe_{source.stem}", source)
     if spec is None or spec.loader is None:
-        raise ValueError('a factory is written "file.py:function"')
+        raise ValueError('it is written "file.py:function"')
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(factory.parent))  # it may import its neighbours
+    sys.path.insert(0, str(path.parent))  # it may import its neighbours
     try:
         spec.loader.exec_module(module)
-        return getattr(module, function)(**options)
+        yield getattr(module, name)
     finally:
-        sys.path.remove(str(factory.parent))
+        sys.path.remove(str(path.parent))
 
 
 def _shorten(network: nn.Module, blocks: list[int]) -> nn.Module:

@@ -14,9 +14,10 @@ from torch import Tensor, nn
 
 from sonoedge.files import write_whole
 from sonoedge_export.errors import RecipeError
+from sonoedge_export.networks import file_kinds, keys
 
 WRAPPERS = ("state_dict", "model_state_dict", "model", "net")
-PREFIXES = ("module.", "_orig_mod.", "features.")
+AVERAGED = re.compile(r"(?i:(^|_)(ema|swa|averaged?)($|_))|^current_model_state$")  # the last is Lightning's raw copy
 
 _scalar, _array = np.float64().__reduce__()[0], np.empty(0).__reduce__()[0]
 # What training scripts save beside the weights: an accuracy, a history, the command's arguments.
@@ -35,45 +36,93 @@ HARMLESS: list[Any] = [
 ]
 
 
-def save_weights(network: nn.Module, path: Path) -> None:
+def save_weights(network: nn.Module, path: Path, preprocessing: str = "") -> None:
     # Copies, since safetensors refuses a tensor that has two names, as an encoder shared by two views does.
     weights = {name: tensor.cpu().contiguous().clone() for name, tensor in network.state_dict().items()}
     with write_whole(path) as file:
-        file.write(safetensors.torch.save(weights))
+        file.write(safetensors.torch.save(weights, {"preprocessing": preprocessing} if preprocessing else None))
 
 
-def read_weights(path: Path, rename: Mapping[str, str] | None = None) -> dict[str, Tensor]:
-    """`rename` gives the starts of keys, and what to put in their place. The longest that fits is used."""
-    contents = _read(path)
-    while isinstance(contents, Mapping) and (keys := [k for k in WRAPPERS if isinstance(contents.get(k), Mapping)]):
-        contents = contents[keys[0]]
+def saved_preprocessing(path: Path) -> str | None:
+    """What `train` noted in a checkpoint."""
+    if path.suffix != ".safetensors":
+        return None
+    with safetensors.safe_open(path, "pt") as file:
+        return (file.metadata() or {}).get("preprocessing")
+
+
+def read_weights(path: Path, rename: Mapping[str, str] | None = None, entry: str | None = None) -> dict[str, Tensor]:
+    """`entry` picks one of several sets of weights, by its key or by the start of its keys."""
+    contents, wanted = _read(path), entry
+    while isinstance(contents, Mapping):
+        sets = _sets_in(contents)
+        averaged, usual = [name for name in sets if AVERAGED.search(name)], [name for name in WRAPPERS if name in sets]
+        if wanted in sets:
+            contents, wanted = sets[wanted], None
+        elif averaged and len(sets) > 1:
+            raise RecipeError(
+                f"{path} holds both raw and averaged (EMA or SWA) weights, under {' and '.join(sets)}. "
+                f'Say which you validated, as in entry = "{averaged[0]}".'
+            )
+        elif usual or averaged:
+            contents = sets[(usual or averaged)[0]]
+        else:
+            break
     if not (isinstance(contents, Mapping) and contents and all(map(torch.is_tensor, contents.values()))):
         found = ", ".join(map(str, list(contents)[:6])) if isinstance(contents, Mapping) else type(contents).__name__
-        raise RecipeError(f"{path} holds {found}. Expected weights, alone or under one of: {', '.join(WRAPPERS)}.")
-    return {_renamed(key, rename or {}): tensor for key, tensor in _without_prefixes(contents).items()}
+        raise RecipeError(
+            f"{path} holds {found}. Expected weights, alone or under one of: {', '.join(WRAPPERS)}. "
+            "Name another key with entry."
+        )
+    if wanted:
+        raise RecipeError(f"{path} has no weights under {wanted!r}. Check entry.")
+    return keys.renamed(keys.without_prefixes(contents), rename or {})
 
 
 def load_weights(network: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
-    own = network.state_dict()
-    names = dict(zip(_without_prefixes(own), own, strict=True))
-    problems = [
-        *(f"it lacks {key}" for key in names if key not in weights and not key.endswith("num_batches_tracked")),
-        *(f"the network has no {key}" for key in weights if key not in names),
-        *(
-            f"{key} is {tuple(tensor.shape)}, not {tuple(own[names[key]].shape)}"
-            for key, tensor in weights.items()
-            if key in names and tensor.shape != own[names[key]].shape
-        ),
-    ]
-    if problems:
-        more = f" (and {len(problems) - 3} more)" if len(problems) > 3 else ""
-        raise RecipeError(f"{path} does not fit the network: {'; '.join(problems[:3])}{more}. Check [network].")
+    own = keys.without_prefixes(state := network.state_dict())
+    names, weights = dict(zip(own, state, strict=True)), keys.aligned(weights, own)
+    if problems := keys.mismatches(weights, own):
+        rename = keys.mending(weights, own)
+        remedy = f"If they are the same layers, add rename = {rename}" if rename else "Check which network it is for"
+        raise RecipeError(f"{path} does not fit the network: {'; '.join(problems)}. {remedy}.")
     network.load_state_dict({names[key]: tensor for key, tensor in weights.items()}, strict=False)
+
+
+def _sets_in(contents: Mapping[Any, Any]) -> dict[str, Mapping[Any, Any]]:
+    """Each set of weights that it holds: under a key, or under a first word where an averaged twin lies beside it."""
+    if not all(map(torch.is_tensor, contents.values())):
+        return {str(name): value for name, value in contents.items() if _holds_weights(value)}
+    groups: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in contents.items():
+        first, _, rest = str(key).partition(".")
+        groups.setdefault(first, {})[rest] = tensor
+
+    def shapes(group: Mapping[str, Tensor]) -> set[object]:
+        return {tensor.shape for tensor in group.values() if tensor.ndim > 1}
+
+    twins = [shapes(group) for name, group in groups.items() if AVERAGED.search(name) and shapes(group)]
+    sets: dict[str, Mapping[Any, Any]] = {name: group for name, group in groups.items() if shapes(group) in twins}
+    return sets if len(sets) > 1 else {}
+
+
+def _holds_weights(value: Any) -> bool:
+    """An optimiser's tensors lie under numbers, so they do not count."""
+    if not isinstance(value, Mapping):
+        return False
+    parts = (part for name, part in value.items() if isinstance(name, str))
+    return any(torch.is_tensor(part) or _holds_weights(part) or _is_tensor_list(part) for part in parts)
+
+
+def _is_tensor_list(value: Any) -> bool:
+    return isinstance(value, list) and any(map(torch.is_tensor, value))
 
 
 def _read(path: Path) -> Any:
     if not path.is_file():
         raise RecipeError(f"The checkpoint {path} does not exist. Paths are relative to the recipe.")
+    if kind := file_kinds.kind_of(path):
+        raise RecipeError(file_kinds.advice(path, kind))
     try:
         with torch.serialization.safe_globals(HARMLESS):
             return torch.load(path, map_location="cpu", weights_only=True)  # reads .safetensors too
@@ -85,16 +134,3 @@ def _read(path: Path) -> Any:
                 'torch.save(model.state_dict(), "weights.pt") (from a dictionary, save the entry with the weights).'
             ) from error
         raise RecipeError(f"{path} is damaged, or is not a PyTorch or safetensors checkpoint.") from error
-
-
-def _renamed(key: str, rename: Mapping[str, str]) -> str:
-    start = max(filter(key.startswith, rename), key=len, default=None)
-    return key if start is None else rename[start] + key.removeprefix(start)
-
-
-def _without_prefixes(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """DataParallel, torch.compile and a wrapping module each put a prefix on every key."""
-    for prefix in PREFIXES:
-        if weights and all(key.startswith(prefix) for key in weights):
-            return _without_prefixes({key.removeprefix(prefix): tensor for key, tensor in weights.items()})
-    return dict(weights)

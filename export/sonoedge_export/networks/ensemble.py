@@ -1,61 +1,87 @@
 """The whole ensemble as one module, which is the graph that ships."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor, nn
 
 from sonoedge.arrays import Floats
+from sonoedge.manifest import View
 from sonoedge.manifest.tensors import HEATMAP, LOGITS, WRONG_INPUT, numbered
 from sonoedge_export.console import track
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.networks.build import build_network
-from sonoedge_export.networks.checkpoint import load_weights, read_weights
-from sonoedge_export.networks.member import Member
+from sonoedge_export.member import Member
+from sonoedge_export.networks.blend import Blend, Part
+from sonoedge_export.networks.member import MemberNetwork
 from sonoedge_export.networks.normalise import Normalise, to_inputs
-from sonoedge_export.recipe import Architecture, Recipe
+from sonoedge_export.networks.sources import Source, as_member, from_checkpoint, from_member
+from sonoedge_export.recipe import PREPROCESSING, Architecture, MixedView, Recipe
 
 BATCH, HEATMAP_IMAGES = 16, 8
 
 
 class Ensemble(nn.Module):
-    """Its methods take an image for each view, and then any clinical values."""
+    """Its methods take a tensor for each view, and then any clinical values."""
 
     def __init__(
-        self, networks: Sequence[nn.Module], recipe: Recipe, architecture: Architecture, heads: int = 1
+        self,
+        networks: Sequence[nn.Module],
+        recipe: Recipe,
+        architecture: Architecture,
+        heads: int = 1,
+        sources: Sequence[Source] = (),
     ) -> None:
+        """Without `sources`, every network takes the recipe's views."""
         super().__init__()
-        views, random = recipe.views.values(), torch.Generator().manual_seed(0)
-        self.normalisers = nn.ModuleList(Normalise(view, architecture.enlarge) for view in views)
-        noise = [torch.rand(2, len(view.mean), *view.size, generator=random) for view in views]
+        views, random = list(recipe.views.values()), torch.Generator().manual_seed(0)
+        self.sources = sources or [Source("", "", views, features=architecture.features)] * len(networks)
+        weights = [source.weight for source in self.sources]
+        self.weights = weights if len(set(weights)) > 1 else []
+        self.views = [view.on_device for view in views]
+        # Members that read alike share one copy of the work.
+        self.readings = [each.views for at, each in enumerate(self.sources) if self._first_alike(at) == at]
+        self.reading_of = [self.readings.index(source.views) for source in self.sources]
+        self.normalisers = nn.ModuleList(Normalise(view, architecture.enlarge) for way in self.readings for view in way)
+        noise = [torch.rand(2, view.channels, *view.shape[:2], generator=random) for view in self.views]
         width = recipe.manifest_for(len(networks)).clinical_width
-        probe = self.normalise([*noise, *([torch.ones(2, width)] if width else [])])
-        members = (Member(network, probe, len(recipe.classes), heads) for network in networks)
-        self.members = cast(Sequence[Member], nn.ModuleList(members))
-        self.features = architecture.features
+        probe, members = [*noise, *([torch.ones(2, width)] if width else [])], []
+        for index, network in enumerate(networks):
+            with naming_member(index, len(networks)):
+                members.append(MemberNetwork(network, self.normalise(probe, index), len(recipe.classes), heads))
+        self.members = cast(Sequence[MemberNetwork], nn.ModuleList(members))
         self.checks = nn.ModuleList()  # for wrong input: none, or one for each view
+        self.blends = nn.ModuleList(Blend() for _ in views)
         self.eval()
 
     def forward(self, *feeds: Tensor) -> dict[str, Tensor]:
         """[batch, height, width, channel] pixels to the members' logits, and each view's heatmap and check."""
         levels = to_inputs(feeds)
-        normalised = self.normalise(levels)
-        logits, maps = zip(*(member(normalised) for member in self.members), strict=True)
+        logits, maps = zip(*(member(inputs) for member, inputs in self._with_inputs(levels)), strict=True)
         outputs = {LOGITS: torch.cat(logits, 1) if len(logits) > 1 else logits[0]}
-        for view, (first, *rest) in enumerate(zip(*maps, strict=True)):
-            outputs[numbered(HEATMAP, view)] = sum(rest, first) * (1 / len(maps)) if rest else first
-        return outputs | {numbered(WRONG_INPUT, view): check(levels[view]) for view, check in enumerate(self.checks)}
+        for view, (blend, each) in enumerate(zip(self.blends, zip(*maps, strict=True), strict=True)):
+            outputs[numbered(HEATMAP, view)] = blend(each)
+        for view, check in enumerate(self.checks):
+            outputs[numbered(WRONG_INPUT, view)] = check(_picture(levels[view], self.views[view], self.views[view]))
+        return outputs
 
-    def normalise(self, levels: Sequence[Tensor]) -> list[Tensor]:
-        images = [normalise(image) for normalise, image in zip(self.normalisers, levels, strict=False)]
-        return [*images, *levels[len(images) :]]
+    def normalise(self, levels: Sequence[Tensor], member: int = 0) -> list[Tensor]:
+        """That member's inputs."""
+        reading, count = self.reading_of[member], len(self.views)
+        images = [
+            self.normalisers[reading * count + at](_picture(levels[at], self.views[at], wanted.on_device))
+            for at, wanted in enumerate(self.readings[reading])
+        ]
+        return [*images, *levels[count:]]
 
     def logits(self, levels: Sequence[Tensor]) -> Tensor:
-        normalised = self.normalise(levels)
-        return torch.cat([member.logits(normalised) for member in self.members], 1)
+        return torch.cat([member.logits(inputs) for member, inputs in self._with_inputs(levels)], 1)
 
     @torch.no_grad()
     def score(self, *feeds: NDArray[Any], description: str = "Running PyTorch") -> Floats:
@@ -67,12 +93,48 @@ class Ensemble(nn.Module):
 
     @torch.no_grad()
     def outputs(self, *feeds: NDArray[Any]) -> dict[str, Floats]:
-        return {name: output.numpy() for name, output in self(*map(torch.from_numpy, feeds)).items()}
+        rows = [self(*row) for row in zip(*(torch.from_numpy(feed).split(1) for feed in feeds), strict=True)]
+        return {name: np.concatenate([row[name].numpy() for row in rows]) for name in rows[0]}
 
     def fit_heatmaps(self, *feeds: NDArray[Any]) -> None:
-        inputs = self.normalise(to_inputs([torch.from_numpy(feed[:HEATMAP_IMAGES]) for feed in feeds]))
-        for member in self.members:
-            member.fit_heatmaps(inputs, self.features)
+        levels, maps = to_inputs([torch.from_numpy(feed[:HEATMAP_IMAGES]) for feed in feeds]), []
+        for (member, inputs), source in zip(self._with_inputs(levels), self.sources, strict=True):
+            member.fit_heatmaps(inputs, source.features)
+            with torch.no_grad():
+                maps.append(member([each[:1] for each in inputs])[1])
+        for at, view in enumerate(self.views):
+            parts = [
+                Part(tuple(each[at].shape[2:]), source.views[at].on_device, source.weight)
+                for each, source in zip(maps, self.sources, strict=True)
+            ]
+            self.blends[at] = Blend(view, parts)
+
+    def _with_inputs(self, levels: Sequence[Tensor]) -> list[tuple[MemberNetwork, list[Tensor]]]:
+        made = [self.normalise(levels, self.reading_of.index(reading)) for reading in range(len(self.readings))]
+        return [(member, made[reading]) for member, reading in zip(self.members, self.reading_of, strict=True)]
+
+    def _first_alike(self, member: int) -> int:
+        return [source.views for source in self.sources].index(self.sources[member].views)
+
+
+def _picture(levels: Tensor, view: View, wanted: View) -> Tensor:
+    """The part of a view's tensor that was resized as `wanted` says."""
+    if not view.others:
+        return levels
+    rows, columns = view.windows[[*map(_resizing, (view, *view.others))].index(_resizing(wanted))]
+    return levels[:, : wanted.channels, rows, columns]
+
+
+def _resizing(view: View) -> View:
+    return View(view.height, view.width, view.channels, view.resize, view.short_side, interpolation=view.interpolation)
+
+
+@contextmanager
+def naming_member(index: int, count: int) -> Iterator[None]:
+    try:
+        yield
+    except RecipeError as error:
+        raise RecipeError(f"Member {index + 1}: {error}" if count > 1 else str(error)) from error
 
 
 def load_ensemble(recipe: Recipe) -> Ensemble:
@@ -81,17 +143,24 @@ def load_ensemble(recipe: Recipe) -> Ensemble:
             "The recipe lists no network.checkpoints. List yours, or run `sonoedge train` and export the "
             "recipe.toml that it writes."
         )
-    networks = []
-    for path in recipe.network.checkpoints:
-        weights = read_weights(path, recipe.network.rename)
-        single_logit = len(recipe.classes) == 2 and _ends_in_one_output(weights)
-        network = build_network(recipe.network, recipe.network_io(1 if single_logit else len(recipe.classes)))
-        load_weights(network, weights, path)
+    networks, sources = zip(*(from_checkpoint(recipe, path) for path in recipe.network.checkpoints), strict=True)
+    return Ensemble(networks, recipe, recipe.network, sources=sources).requires_grad_(False)
+
+
+def load_members(recipe: Recipe, members: Sequence[Member], crops: Sequence[Image.Image]) -> tuple[Ensemble, Recipe]:
+    """The `members`, or else the recipe's. The recipe comes back with a view that gives each one its own input."""
+    ((name, view),), networks, sources = recipe.views.items(), [], []
+    members = members or [as_member(section, view) for section in recipe.members]
+    for index, member in enumerate(members):
+        with naming_member(index, len(members)):
+            network, source = from_member(member, recipe.classes, crops)
+        standardise = view.standardise and not source.transform
         networks.append(network)
-    return Ensemble(networks, recipe, recipe.network).requires_grad_(False)
-
-
-def _ends_in_one_output(weights: dict[str, Tensor]) -> bool:
-    """timm must be told the width of its classifier before the weights can go in."""
-    classifier = ("fc.weight", "classifier.weight", "head.weight", "last_linear.weight")
-    return any(name.endswith(classifier) and len(tensor) == 1 for name, tensor in weights.items())
+        sources.append(replace(source, views=[source.views[0].model_copy(update={"standardise": standardise})]))
+    # The view's own picture is the one that is checked, and that the heatmap is laid over.
+    readings = [source.views[0] for source in sources]
+    main = max(readings, key=lambda each: (each.on_device.channels, each.resize == "stretch", math.prod(each.size)))
+    others = [*dict.fromkeys(_resizing(each.on_device) for each in (main, *readings))][1:]
+    own = {setting: getattr(main, setting) for setting in (*PREPROCESSING, "standardise")}
+    recipe = recipe.model_copy(update={"views": {name: MixedView.of(dict(view) | own | {"others": others})}})
+    return Ensemble(networks, recipe, recipe.network, sources=sources).requires_grad_(False), recipe

@@ -1,7 +1,7 @@
 """Anyone's network, made to give logits and a class activation map."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from sonoedge_export.errors import RecipeError
-from sonoedge_export.networks.heatmaps import last_map, watching
+from sonoedge_export.networks.heatmaps import Layouts, last_map, watching
 
+ONLY_CLASSIFIERS = "sonoedge exports classifiers that pick one class: not multi-label, segmentation or regression."
 LOG_FLOOR = 1e-7  # about the least that FP16 holds
 # What a network may still do to a probability: reshape it, pick it, or average several.
 PASSING_STEP = re.compile("(View|Squeeze|Unsqueeze|Select|Slice|Stack|Cat|Mean|Sum|Add|Mul|Div|Clamp)Backward")
@@ -23,8 +24,8 @@ class _AnyLayout(TorchFunctionMode):
         return (Tensor.reshape if function is Tensor.view else function)(*args, **(kwargs or {}))
 
 
-class Member(nn.Module):
-    """Wraps one network. A compact student is a single `Member` with a head for each teacher.
+class MemberNetwork(nn.Module):
+    """Wraps one network. A compact student is a single one with a head for each teacher.
 
     `inputs` are the normalised images, one for each view, and then any clinical values.
     """
@@ -36,13 +37,21 @@ class Member(nn.Module):
         self.classes, self.heads = classes, heads
         self.watched: list[str] = []
         self.picks: list[int | None] = [None for given in probe if given.ndim == 4]  # each view's place in those maps
+        self.channels_last: set[int] = set()  # the views whose map is [batch, row, column, channel]
         self.channel_weights = nn.ParameterDict()
-        self.ending = _find_ending(self._try(probe))
+        output = self._try(probe)
+        self.ending = _find_ending(output)
+        squashed = self.ending == "sigmoid" or (output.grad_fn and output.grad_fn.name().startswith("Sigmoid"))
+        if squashed and output.numel() > len(probe[0]) * heads:
+            raise RecipeError(
+                f"The network ends in several sigmoid outputs, so it is multi-label. {ONLY_CLASSIFIERS} "
+                "To ship one of its labels, make it return that output alone."
+            )
 
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
         """[batch, head, class], whatever the network ends in."""
         with _AnyLayout():
-            output = self.network(*inputs).reshape(len(inputs[0]), self.heads, -1)
+            output = self._scores(self.network(*inputs), len(inputs[0])).reshape(len(inputs[0]), self.heads, -1)
         if self.ending == "softmax":
             output = output.clamp(min=LOG_FLOOR).log()
         elif self.ending == "sigmoid":
@@ -57,7 +66,9 @@ class Member(nn.Module):
         return logits, [
             logits.mean(1)[:, :, None, None]
             if pick is None
-            else nn.functional.conv2d(maps[pick].values, self.channel_weights[f"view{view}"])
+            else nn.functional.conv2d(
+                maps[pick].arranged(view in self.channels_last), self.channel_weights[f"view{view}"]
+            )
             for view, pick in enumerate(self.picks)
         ]
 
@@ -70,32 +81,57 @@ class Member(nn.Module):
         if unknown := [name for name in features if name not in names]:
             children = ", ".join(name for name, _ in self.network.named_children())
             raise RecipeError(f"network.features names {unknown[0]!r}, which is no module. Some are: {children}.")
-        images = [image.clone().requires_grad_() for image in inputs[: len(self.picks)]]
-        with torch.enable_grad(), watching(self.network, features or names) as maps:
-            logits = self.logits([*images, *inputs[len(images) :]]).mean(1)
-            if not maps and features:
-                raise RecipeError(f"network.features: {features[0]} gives no [batch, channel, row, column] map.")
-            found = {view: last for view in range(len(images)) if (last := last_map(maps, logits, images, view))}
-        self.watched = list(dict.fromkeys(maps[index].module for index, _ in found.values()))
-        for view, (index, weights) in found.items():
-            self.picks[view] = sum(earlier.module in self.watched for earlier in maps[:index])
+        fits = []
+        for row in range(len(inputs[0])):  # one at a time, as on the device
+            given = [each[row : row + 1] for each in inputs]
+            images = [image.clone().requires_grad_() for image in given[: len(self.picks)]]
+            with torch.enable_grad(), watching(self.network, features or names) as maps:
+                with Layouts(images, maps) as layouts:
+                    logits = self.logits([*images, *given[len(images) :]]).mean(1)
+                fits.append({view: last_map(layouts, logits, images, view) for view in range(len(images))})
+        found = {view: last for view, last in fits[0].items() if last}
+        if features and not found:
+            raise RecipeError(f"network.features: {features[0]} gives no map of rows and columns that is of use.")
+        self.watched = list(dict.fromkeys(maps[last.place].module for last in found.values()))
+        self.channels_last = {view for view, last in found.items() if last.channels_last}
+        for view, last in found.items():
+            self.picks[view] = sum(earlier.module in self.watched for earlier in maps[: last.place])
+            weights = torch.stack([each.weights for fit in fits if (each := fit[view])]).mean(0)
             self.channel_weights[f"view{view}"] = nn.Parameter(weights, requires_grad=False)
+
+    def _scores(self, output: Any, batch: int) -> Tensor:
+        """Of several outputs, the one called logits, or else the first with a score for each class."""
+        output = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
+        parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, Sequence) else [output]
+        tensors = [part for part in parts if isinstance(part, Tensor)]
+        if not tensors:
+            raise RecipeError(f"The network returns a {type(output).__name__}. Make it return the logits.")
+        for width in (self.classes, 1) if self.classes == 2 else (self.classes,):
+            for tensor in tensors:
+                if tensor.numel() == batch * self.heads * width:
+                    return tensor
+        shape = tuple(tensors[0].shape[1:])
+        if len(shape) > 1 and min(shape[-2:]) > 1:
+            raise RecipeError(f"The network gives a map of {shape}, as segmentation does. {ONLY_CLASSIFIERS}")
+        width = tensors[0].numel() // (batch * self.heads)
+        raise RecipeError(f"The network has {width} outputs, but there are {self.classes} classes. {ONLY_CLASSIFIERS}")
 
     def _try(self, probe: Sequence[Tensor]) -> Tensor:
         try:
-            with torch.enable_grad():
-                output = self.network.eval()(*(given.clone().requires_grad_() for given in probe))
+            with torch.enable_grad(), _AnyLayout():
+                outputs = [self.network.eval()(*(each.clone().requires_grad_() for each in probe)) for _ in range(2)]
         except Exception as error:  # the user's own code can fail in any way
             raise RecipeError(
                 f"The network cannot take {', '.join(str(tuple(given.shape[1:])) for given in probe)}: {error}. "
                 "It gets an image for each view, then any clinical values. Check each view's size, and that mean "
                 "and std have a number for each channel."
             ) from error
-        if not isinstance(output, Tensor):
-            raise RecipeError(f"The network returns a {type(output).__name__}. Make it return the logits alone.")
-        width = output.numel() // (len(probe[0]) * self.heads)
-        if width != self.classes and (width, self.classes) != (1, 2):
-            raise RecipeError(f"The network has {width} outputs, but the recipe lists {self.classes} classes.")
+        output, again = (self._scores(each, len(probe[0])) for each in outputs)
+        if not torch.allclose(output, again, atol=1e-5, equal_nan=True):
+            raise RecipeError(
+                "The network gives two answers for one image, so dropout or other noise is left on. Give F.dropout "
+                "training=self.training, and call eval() before saving a graph."
+            )
         return output
 
 

@@ -22,9 +22,10 @@ class Normalise(nn.Module):
         self.register_buffer("scale", 1 / std)
         self.register_buffer("shift", -mean / std)
         self.standardise = view.standardise
-        self.enlarge = enlarge
+        self.enlarge, self.bgr = enlarge, view.bgr and view.on_device.channels == 3
 
     def forward(self, levels: Tensor) -> Tensor:
+        levels = torch.cat(levels.split(1, 1)[::-1], 1) if self.bgr else levels
         # Enlarging comes before the arithmetic. Were it last, TFLite would move it into INT8 and round twice.
         result = nn.functional.interpolate(levels, self.enlarge, mode="bilinear") if self.enlarge else levels
         if self.standardise:

@@ -1,6 +1,5 @@
 """One small network in place of the ensemble, with a head that imitates each member."""
 
-import hashlib
 from pathlib import Path
 
 import torch
@@ -30,6 +29,7 @@ def distil(teachers: Ensemble, dataset: Dataset, loader: CaseLoader, recipe: Rec
     torch.manual_seed(settings.seed)
     network = build_network(settings, recipe.network_io(heads * len(recipe.classes)), settings.pretrained)
     student = Ensemble([network], recipe, settings, heads)
+    student.weights = teachers.weights
 
     def loss(levels: list[Tensor], labels: Tensor) -> Tensor:
         levels, labels = _blend(levels, functional.one_hot(labels, len(recipe.classes)).float(), settings.blend)
@@ -39,15 +39,19 @@ def distil(teachers: Ensemble, dataset: Dataset, loader: CaseLoader, recipe: Rec
         for offset in range(min(heads, len(labels))):
             head, rows = (first + offset) % heads, slice(offset, None, heads)
             with torch.no_grad():
-                wanted = teachers.members[head].logits(teachers.normalise([each[0, rows] for each in levels]))[:, 0]
+                wanted = teachers.members[head].logits(teachers.normalise([each[0, rows] for each in levels], head))[
+                    :, 0
+                ]
             imitation += divergence(logits[:, rows, head], wanted) * len(wanted) / len(labels)  # type: ignore[assignment]
         # The label pulls on the heads' mean alone, which leaves them free to disagree.
         pooled = logits.mean(2)
         truth = functional.cross_entropy(pooled.flatten(0, 1), labels.repeat(len(logits), 1))
         return imitation + LABEL_WEIGHT * truth + unsteadiness(pooled)
 
+    digests = [source.sha256 for source in teachers.sources]
+
     def progress(schedule: Compact) -> Path | None:
-        run = fingerprint(dataset, describe(schedule), describe(recipe.network), recipe.views, _digest(recipe))
+        run = fingerprint(dataset, describe(schedule), describe(recipe.network), recipe.views, digests)
         return work and work / f"student-{run}.progress"
 
     teachers.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -78,7 +82,3 @@ def _blend(levels: list[Tensor], labels: Tensor, share: float) -> tuple[list[Ten
     amount = torch.rand_like(labels[:, :1]) / 2 * (torch.rand_like(labels[:, :1]) < share)
     blended = [each.lerp(each.roll(1, 1), amount.view(-1, *[1] * (each.ndim - 2))) for each in levels]
     return blended, labels.lerp(labels.roll(1, 0), amount)
-
-
-def _digest(recipe: Recipe) -> list[str]:
-    return [hashlib.sha256(path.read_bytes()).hexdigest() for path in recipe.network.checkpoints]

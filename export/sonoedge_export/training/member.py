@@ -31,7 +31,7 @@ def train_member(recipe: Recipe, fold: int, learning: Dataset, held_out: Dataset
         return member
     if settings.start_from:
         start = settings.start_from[fold % len(settings.start_from)]
-        load_weights(network, read_weights(start, recipe.network.rename), start)
+        load_weights(network, read_weights(start, recipe.network.rename, recipe.network.entry), start)
     frozen = _to_freeze(network, settings.freeze)
 
     def loss(levels: list[Tensor], labels: Tensor) -> Tensor:
@@ -59,7 +59,7 @@ def train_member(recipe: Recipe, fold: int, learning: Dataset, held_out: Dataset
     for module in frozen:
         module.requires_grad_(False)
     learn(f"Fold {fold}", settings, learning, held_out, progress)
-    save_weights(network, checkpoint)
+    save_weights(network, checkpoint, recipe.preprocessing)
     for path in (on_images, progress):
         path.unlink(missing_ok=True)
     return member

@@ -1,8 +1,9 @@
 """All that the `evaluate` command measures: one bundle in full, and how others and people compare with it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model
 from sonoedge_export.console import say
+from sonoedge_export.console.tables import Report, TextTable
 from sonoedge_export.data.cases import Case, in_split, read_cases
 from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
@@ -23,7 +25,19 @@ from sonoedge_export.evaluation.comparison import compare
 from sonoedge_export.evaluation.measure import Evaluation, choose_split, evaluate
 from sonoedge_export.evaluation.shapley import rank_values
 from sonoedge_export.evaluation.summary import Summary, summarise
+from sonoedge_export.evaluation.tables import tables
 from sonoedge_export.evaluation.values import Baseline, forest_baseline
+
+
+@dataclass(frozen=True)
+class EvaluationReport(Report):
+    evaluation: Evaluation
+
+    def parts(self) -> list[TextTable | str]:
+        return [*filter(None, [self.evaluation.caution]), *tables(self.evaluation)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.evaluation.to_dict()
 
 
 def evaluate_models(

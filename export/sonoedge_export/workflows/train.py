@@ -13,6 +13,7 @@ from sonoedge.decision import softmax
 from sonoedge.files import relative, write_text
 from sonoedge.spreadsheet import write_rows
 from sonoedge_export.console import say
+from sonoedge_export.console.tables import Report
 from sonoedge_export.data.cases import Case, cases_of, check_no_copies_across_splits, in_split, write_cases
 from sonoedge_export.data.dataset import Dataset, load_dataset
 from sonoedge_export.data.folds import draw_split, grouped_folds, stratified_folds
@@ -30,7 +31,7 @@ from sonoedge_export.training.member import train_member
 
 
 @dataclass(frozen=True)
-class TrainReport:
+class TrainReport(Report):
     recipe: Path  # which exports the checkpoints
     auc_by_image: float  # out of fold
     auc_by_patient: float
@@ -42,6 +43,8 @@ class TrainReport:
 
 def train_ensemble(recipe: Recipe, folder: Path) -> TrainReport:
     """Fill `folder` with the checkpoints, the split and a recipe that exports them."""
+    if recipe.members:
+        raise RecipeError("train makes the members from one [network]. A recipe with [[members]] is for export.")
     cases = cases_of(recipe)
     if not cases[0].split:
         cases = draw_split(cases, recipe.training.seed)
@@ -83,8 +86,10 @@ def train_ensemble(recipe: Recipe, folder: Path) -> TrainReport:
 
 def _write_recipe(recipe: Recipe, checkpoints: list[Path], folder: Path) -> Path:
     path = folder / "recipe.toml"
-    network = recipe.network.model_copy(update={"checkpoints": checkpoints, "rename": {}})
-    data = recipe.data.model_copy(update={"cases": folder / "cases.csv", "held_out": False})
+    network = recipe.network.model_copy(update={"checkpoints": checkpoints, "rename": {}, "entry": None})
+    data = recipe.data.model_copy(
+        update={"cases": folder / "cases.csv", "held_out": False, "columns": {}, "labels": {}}
+    )
     text = recipe.model_copy(update={"network": network, "data": data}).to_toml(folder)
     if path.exists() and path.read_bytes() != text.encode():  # it may have been edited
         say(f"The recipe changed. The old one is now {path.replace(path.with_suffix('.previous.toml'))}.")

@@ -14,7 +14,7 @@ from sonoedge.manifest import Manifest
 from sonoedge.regions.cropper import Cropper
 from sonoedge.regions.organ import detect
 from sonoedge.scoring import combine
-from sonoedge.scoring.moves import MOVES, move
+from sonoedge.scoring.moves import MOVES, move_view
 
 INDEX = "vectors.json"
 # Each image's shape and box: one that shrinks, one that sticks out, and a small grey one that is enlarged.
@@ -56,7 +56,7 @@ def _resizes(manifest: Manifest, images: list[Pixels], files: dict[str, bytes]) 
             crop = cropper.from_export(picture, *cropper.box_on_export(box, picture.size, source))
             files[tensor := f"vectors/image{number}-view{place}.bin"] = crop.tensor.tobytes()
             moved = f"vectors/image{number}-view{place}-moved.bin"
-            files[moved] = b"".join(move(crop.tensor, *corners).tobytes() for corners in MOVES)
+            files[moved] = b"".join(move_view(crop.tensor, view, *corners).tobytes() for corners in MOVES)
             given = {"view": name, "image": source, "shape": shape, "box": box}
             yield given | {"cropped": crop.box, "tensor": tensor, "moved": moved}
 

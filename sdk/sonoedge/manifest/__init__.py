@@ -14,6 +14,7 @@ from sonoedge.manifest.typed_json import build
 
 __all__ = [
     "MAX_VIEW_SIDE",
+    "MAX_WEIGHT",
     "Calibration",
     "Clinical",
     "Graph",
@@ -27,6 +28,7 @@ __all__ = [
 
 FORMAT_VERSION = 3  # a field that an older manifest lacks has a default that keeps its meaning
 MAX_VIEWS = 9
+MAX_WEIGHT = 1e6
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,16 @@ class Manifest(Limited):
     vote: Vote = field(default_factory=Vote)
     targets: Targets = field(default_factory=Targets)
     protocol: Protocol | None = None
+    weights: list[float] = field(default_factory=list)  # of each member in the mean. With none, they count alike
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(len(set(self.classes)) == len(self.classes), "classes has a name twice")
         require(self.positive in (None, *self.classes), f"the positive class {self.positive!r} is not among classes")
+        require(len(self.weights) in (0, self.members), "weights needs one number for each member")
+        require(all(0 < weight <= MAX_WEIGHT for weight in self.weights), f"weights must be above 0, to {MAX_WEIGHT:g}")
+        require(self.targets.cutoff is None or self.positive is not None, "a cutoff needs a positive class")
+        require(self.targets.cutoff is None or len(self.classes) == 2, "a cutoff needs a model of two classes")
         for calibration in (self.calibration, self.image_only):
             while calibration:
                 require(len(calibration.offsets) == len(self.classes), "offsets needs one number for each class")

@@ -41,3 +41,6 @@ class Targets(Limited):
     max_uncertainty: Share = 0.8
     threshold: Annotated[str, Limits(choices=("accuracy", "youden"))] = "accuracy"
     fit_on_test: bool = False  # the test split helped to set the numbers, so it cannot test them
+    # An owner's validated numbers. With either, the temperature and offsets were not fitted.
+    temperature: Annotated[float | None, Limits(least=MIN_TEMPERATURE)] = None
+    cutoff: Annotated[float | None, Limits(above=0, below=1)] = None  # above this probability, the call is positive

@@ -6,7 +6,10 @@ from typing import Annotated
 from sonoedge.manifest.limits import Limited, Limits, Probability, Share, require
 
 MAX_VIEW_SIDE = 4096
-RESIZES, REGIONS = ("stretch", "pad", "crop"), ("box", "scan", "colour")
+RESIZES, REGIONS = ("stretch", "pad", "crop", "stretch_crop"), ("box", "scan", "colour")
+PILLOW_FILTERS = {"bilinear": 2, "bicubic": 3, "lanczos": 1, "nearest": 0}  # with Pillow's number for each
+INTERPOLATIONS = (*PILLOW_FILTERS, "opencv_linear", "opencv_area", "opencv_cubic", "opencv_nearest")
+MAX_OTHERS = 15
 
 Side = Annotated[int, Limits(least=1, most=MAX_VIEW_SIDE)]
 
@@ -29,17 +32,38 @@ class View(Limited):
     width: Side
     channels: Annotated[int, Limits(choices=(1, 3))]
     resize: Annotated[str, Limits(choices=RESIZES)] = "stretch"
-    short_side: int = 0  # for "crop": the region is scaled to this, and its middle is kept
+    short_side: int = 0  # for the two crops: the region is scaled to this, and its middle is kept
     # What is cropped when no box is given: the located organ, the whole scan area, or its colour map.
     region: Annotated[str, Limits(choices=REGIONS)] = "box"
     margin: Share = 0.0  # a box is widened by this share on each side
     frames: Annotated[float, Limits(above=0, most=1)] = 0.2  # the share of a clip's frames that is judged
     locator: Locator | None = None
+    interpolation: Annotated[str, Limits(choices=INTERPOLATIONS)] = "bilinear"
+    # For members that take the same crop at another size or by another resize. Each lies below the last in the tensor.
+    others: "Annotated[list[View], Limits(most=MAX_OTHERS)]" = field(default_factory=list, hash=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.resize == "crop":
+        if self.resize.endswith("crop"):
             Limits(least=max(self.height, self.width), most=MAX_VIEW_SIDE).check("short_side", self.short_side)
+        for other in self.others:
+            require(not other.others, "a view's others cannot have others")
+            require(other.channels <= self.channels, "a grey view's others must be grey")
+        Limits(most=MAX_VIEW_SIDE).check("the height of a view with its others", self.shape[0])
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of its tensor."""
+        parts = [self, *self.others]
+        return sum(part.height for part in parts), max(part.width for part in parts), self.channels
+
+    @property
+    def windows(self) -> list[tuple[slice, slice]]:
+        """The rows and columns of the tensor that hold its own picture, and then those of each of its others."""
+        found, top = [], 0
+        for part in (self, *self.others):
+            found.append((slice(top, top := top + part.height), slice(0, part.width)))
+        return found
 
     @property
     def needs_box(self) -> bool:

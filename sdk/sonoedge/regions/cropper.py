@@ -6,7 +6,7 @@ from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.manifest import View
-from sonoedge.preprocess import Box, Roi, crop, is_full, locate, to_tensor
+from sonoedge.preprocess import Box, Roi, crop, is_full, locate, own_picture, to_tensor
 from sonoedge.regions import quality
 from sonoedge.regions.auto_box import box_on
 from sonoedge.regions.organ import OrganLocator
@@ -59,9 +59,10 @@ class PhotoRegion:
         as_photographed = self.patch.rectified()
         image = self.reflection.remove(as_photographed, self.homography)
         tensor, codes = to_tensor(image, self.view), self.codes
+        picture = own_picture(tensor, self.view)
         if "too_small" not in codes:
-            codes = list(dict.fromkeys(codes + checks.of_pixels(as_photographed, tensor)))
-        return Crop("photo", self.box, image, tensor, codes or quality.crop_codes(self.box, tensor))
+            codes = list(dict.fromkeys(codes + checks.of_pixels(as_photographed, picture)))
+        return Crop("photo", self.box, image, tensor, codes or quality.crop_codes(self.box, picture))
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,15 @@ class Cropper:
     @property
     def least_side(self) -> int:
         """A region may be shrunk to this many pixels on its shorter side before it is rectified."""
-        return OVERSAMPLING * max(self.view.width, self.view.height)
+        return OVERSAMPLING * max(max(part.width, part.height) for part in (self.view, *self.view.others))
 
     def from_export(self, image: Image.Image, box: Box, drawn_box: Box | None = None) -> Crop:
         return self.from_pixels(crop(image, box), box, drawn_box)
 
     def from_pixels(self, cropped: Image.Image, box: Box, drawn_box: Box | None = None) -> Crop:
         tensor = to_tensor(cropped, self.view)
-        return Crop("export", box, cropped, tensor, quality.crop_codes(box, tensor), drawn_box=drawn_box)
+        codes = quality.crop_codes(box, own_picture(tensor, self.view))
+        return Crop("export", box, cropped, tensor, codes, drawn_box=drawn_box)
 
     def from_photo(self, plane: ScreenPlane, bounds: Bounds) -> Crop:
         shrink = max(min(plane.size_of(bounds)) // self.least_side, 1)

@@ -30,15 +30,23 @@ def move(tensor: Pixels, first: float, last: float) -> Pixels:
     return np.asarray(image.resize((width, height), BILINEAR, (left, top, right, bottom))).reshape(tensor.shape)
 
 
+def move_view(tensor: Pixels, view: View, first: float, last: float) -> Pixels:
+    """Each of the pictures in a view's tensor moves by itself."""
+    moved = np.zeros_like(tensor)
+    for window in view.windows:
+        moved[window] = move(tensor[window], first, last)
+    return moved
+
+
 def moved_logits(run: Runner, views: Iterable[View], feeds: Iterable[NDArray[Any]]) -> Callable[[], Floats]:
     """[move, member, class] for one run's inputs, or NaN for a moved box that the wrong-input check refuses.
 
     They are worked out on demand, as few runs ever need them.
     """
-    boxed, inputs = [index for index, view in enumerate(views) if view.region == "box"], list(feeds)
+    boxed, inputs = {index: view for index, view in enumerate(views) if view.region == "box"}, list(feeds)
 
     def logits(first: float, last: float) -> Floats:
-        changed = (move(each, first, last) if index in boxed else each for index, each in enumerate(inputs))
+        changed = (move_view(each, boxed[at], first, last) if at in boxed else each for at, each in enumerate(inputs))
         outputs = run(*(each[None] for each in changed))
         return outputs[LOGITS] * (np.nan if any(quality.output_codes(outputs, view) for view in boxed) else 1)
 

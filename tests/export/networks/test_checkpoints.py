@@ -62,3 +62,44 @@ def test_a_damaged_checkpoint_is_refused(tmp_path):
     (tmp_path / "best").write_text("not weights")
     with pytest.raises(RecipeError, match="damaged"):
         read_weights(tmp_path / "best")
+
+
+def under(prefix, source):
+    return {prefix + key: value for key, value in source.state_dict().items()}
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda source: {"state_dict": under("model.", source) | {"criterion.weight": torch.ones(2)}},
+        lambda source: under("module.", source) | {"n_averaged": torch.tensor(3)},
+        lambda source: {"ema": source.state_dict(), "epoch": 3},
+    ],
+)
+def test_lightning_and_swa_checkpoints(tmp_path, wrap):
+    torch.save(wrap(source := network()), tmp_path / "best")
+    assert loads_whole(source, tmp_path / "best")
+
+
+@pytest.mark.parametrize(
+    "both",
+    [
+        lambda raw, ema: {"model": raw.state_dict(), "model_ema": ema.state_dict()},
+        lambda raw, ema: {"state_dict": under("model.", raw) | under("model_ema.module.", ema)},
+    ],
+)
+def test_the_owner_must_choose_between_raw_and_averaged_weights(tmp_path, both):
+    sources = {"model": network(), "model_ema": network()}
+    torch.save(both(*sources.values()), path := tmp_path / "best")
+    with pytest.raises(RecipeError, match='entry = "model_ema"'):
+        read_weights(path)
+    for entry, source in sources.items():
+        assert torch.equal(read_weights(path, entry=entry)["0.weight"], source[0].weight)
+
+
+def test_keys_that_differ_are_shown_with_the_rename_that_mends_them(tmp_path):
+    weights = {key.replace("2.", "head."): value for key, value in network().state_dict().items()}
+    torch.save(weights, path := tmp_path / "best")
+    with pytest.raises(RecipeError, match=r'lacks 2.weight.*has no head.weight.*rename = \{ "head." = "2." \}'):
+        loads_whole(network(), path)
+    load_weights(network(), read_weights(path, {"head.": "2."}), path)

@@ -1,0 +1,191 @@
+"""The toolchain in Python. Each function imports what it needs late, so that `sonoedge --help` works without it."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import sonoedge
+from sonoedge.backends import BACKENDS
+from sonoedge.bundle import EMBEDDED, Bundle
+from sonoedge.errors import InputError, needs_extra
+from sonoedge_export.console.quiet import quiet
+from sonoedge_export.member import Member
+
+if TYPE_CHECKING:
+    from sonoedge_export.calibration.report import RefitReport
+    from sonoedge_export.recipe import Recipe
+    from sonoedge_export.workflows.check import CheckReport
+    from sonoedge_export.workflows.evaluate import EvaluationReport
+    from sonoedge_export.workflows.export import ExportReport
+    from sonoedge_export.workflows.train import TrainReport
+
+File = str | PathLike[str]
+PRECISIONS = ("int8", "fp16", "fp32")
+
+
+def train(recipe: File, output: File) -> "TrainReport":
+    """Train a recipe's ensemble into the folder `output`. Call it again to resume.
+
+    export(train("recipe.toml", "run").recipe, output="model.sono")
+    """
+    with needs_extra("export"):
+        from sonoedge_export.recipe import Recipe
+
+        settings = Recipe.read(Path(recipe))
+        from sonoedge_export.workflows.train import train_ensemble
+
+    return train_ensemble(settings, Path(output))
+
+
+def export(
+    members: Sequence[Member] | Member | File,
+    cases: File | None = None,
+    output: File = "model.sono",
+    *,
+    formats: Sequence[str] | str = BACKENDS,
+    precision: str = "int8",
+    compact: bool = False,
+    work: File | None = None,
+    **settings: Any,
+) -> "ExportReport":
+    """Write a calibrated bundle that is proven to decide as the members do, or raise a `sonoedge.Error`.
+
+    `settings` are a recipe's, such as `classes`, `positive` or `decision={"sensitivity": 0.9}`. In place of the
+    members, the cases and the settings, give the path of a recipe.
+
+        export([Member(module, transform)], "cases.csv", "model.sono", classes=["benign", "malignant"])
+    """
+    names, path = _format_names(formats), _writable(output, ".sono")
+    recipe, given = _plan(members, cases, precision, path.stem, settings)
+    with needs_extra("export"), quiet():
+        from sonoedge_export.workflows.export import export_bundle
+
+    report = export_bundle(recipe, names, precision, compact, Path(work) if work else None, given)
+    report.bundle.write(path)
+    return report
+
+
+def check(
+    members: Sequence[Member] | Member | File,
+    cases: File | None = None,
+    *,
+    formats: Sequence[str] | str = BACKENDS,
+    precision: str = "int8",
+    compact: bool = False,
+    **settings: Any,
+) -> "CheckReport":
+    """Take only the quick steps of `export`, and raise what they would. Nothing is written."""
+    names, (recipe, given) = _format_names(formats), _plan(members, cases, precision, "model", settings)
+    with needs_extra("export"), quiet():
+        from sonoedge_export.workflows.check import check_export
+
+    return check_export(recipe, names, precision, compact, given)
+
+
+def evaluate(
+    cases: File,
+    models: File | Sequence[File] = (),
+    *,
+    split: str | None = None,
+    backend: str | None = None,
+    readers: Sequence[str] = (),
+    by: Sequence[str] = (),
+    shifts: bool = False,
+    photos: bool = False,
+    labels_per_image: bool = False,
+    report: File | None = None,
+) -> "EvaluationReport":
+    """Measure a bundle, by default the embedded one, and compare it with any others. `report` names an HTML file.
+
+    evaluate("cases.csv", "model.sono", by=["scanner"]).to_dict()
+    """
+    with needs_extra("export"):
+        from sonoedge_export.workflows.evaluate import EvaluationReport, evaluate_models
+
+        if report:
+            from sonoedge_export.evaluation.report import write_report
+
+            _writable(report, ".html", ".htm")
+
+    paths = [Path(models)] if isinstance(models, str | PathLike) else [*map(Path, models)] or [EMBEDDED]
+    loaded = {name: sonoedge.load(path, backend) for name, path in _by_name(paths).items()}
+    table = Path(cases)
+    found = evaluate_models(
+        loaded, table, split, labels_per_image=labels_per_image, shifts=shifts, photos=photos, readers=readers, by=by
+    )
+    if report:
+        write_report(found, table.name, Path(report))
+    return EvaluationReport(found)
+
+
+def calibrate(
+    cases: File,
+    model: File | None,
+    output: File,
+    *,
+    prevalence: float | str | None = None,
+    split: str | None = None,
+    backend: str | None = None,
+    labels_per_image: bool = False,
+) -> "RefitReport":
+    """Refit a bundle (with None, the embedded one) on a new site's cases, and write that site's bundle.
+
+    calibrate("site.csv", "model.sono", "site.sono", prevalence=0.05)
+    """
+    with needs_extra("calibrate"):
+        from sonoedge_export.calibration.site import read_prevalence
+        from sonoedge_export.workflows.recalibrate import recalibrate
+
+    bundle = Bundle.read(source := Path(model or EMBEDDED))
+    if Path(output).exists() and source.samefile(output):
+        raise InputError(f"{output} is the bundle to refit, and cannot be rebuilt from the result. Name a new file.")
+    path = _writable(output, ".sono")
+    share = None if prevalence is None else read_prevalence(str(prevalence), bundle.manifest)
+    report = recalibrate(
+        bundle, Path(cases), split, prevalence=share, backend=backend, labels_per_image=labels_per_image
+    )
+    report.bundle.write(path)
+    return report
+
+
+def _plan(
+    members: Sequence[Member] | Member | File, cases: File | None, precision: str, name: str, settings: dict[str, Any]
+) -> tuple["Recipe", Sequence[Member]]:
+    with needs_extra("export"):
+        from sonoedge_export.recipe import Recipe
+
+    if precision not in PRECISIONS:
+        raise InputError(f"There is no precision {precision!r}. Choose from: {', '.join(PRECISIONS)}.")
+    if isinstance(members, str | PathLike):
+        if cases or settings:
+            raise InputError("A recipe names its own cases and settings. For a model file, pass Member(file).")
+        return Recipe.read(Path(members)), []
+    given = list(members) if isinstance(members, list | tuple) else [members]
+    if not (cases and given and all(isinstance(each, Member) for each in given)):
+        raise InputError("Give a list of Member(model, transform) and a table of cases, or else a recipe.")
+    return Recipe.for_members(Path(cases), {"name": name, **settings}), cast(list[Member], given)
+
+
+def _format_names(formats: Sequence[str] | str) -> list[str]:
+    names = {name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)} or {""}
+    if unknown := names - set(BACKENDS):
+        raise InputError(f"There is no format {min(unknown)!r}. Choose from: {', '.join(BACKENDS)}.")
+    return sorted(names, key=BACKENDS.index)
+
+
+def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
+    """By file name, or by the whole path where names repeat."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("The same --model is given twice. Give each bundle once.")
+    distinct = len({path.stem for path in paths}) == len(paths)
+    return {path.stem if distinct else str(path): path for path in paths}
+
+
+def _writable(file: File, *suffixes: str) -> Path:
+    """Before the slow work. The suffix also keeps a slip from overwriting the recipe or the cases."""
+    path = Path(file)
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"Cannot write {path}. Name a file that ends in {suffixes[0]}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

@@ -1,0 +1,29 @@
+import pytest
+
+from sonoedge_export.data.cases import cases_of
+from sonoedge_export.errors import CasesError
+from sonoedge_export.recipe import Recipe
+
+
+def read(path, **data):
+    cases = cases_of(Recipe.for_members(path, {"name": "test", "classes": ["well", "ill"], **data}))
+    return [(case.patient, case.image.name, case.label, case.split) for case in cases]
+
+
+def test_other_column_names_coded_labels_and_val(tmp_path):
+    (table := tmp_path / "cases.csv").write_text("ID,File,y,split\na,a.png,0,train\nb,b.png,1,val\n")
+    columns = {"patient": "ID", "image": "File", "label": "y"}
+    with pytest.raises(CasesError, match="labels = "):
+        read(table, columns=columns)
+    wanted = [("a", "a.png", 1, "train"), ("b", "b.png", 0, "calibration")]
+    assert read(table, columns=columns, labels={"0": "ill", "1": "well"}) == wanted
+
+
+def test_class_folders_need_the_owners_word_that_each_image_is_a_patient(tmp_path):
+    for name in ("train/ill/a.png", "val/well/b.png", "val/well/.DS_Store", "val/well/Thumbs.db"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    with pytest.raises(CasesError, match="image_is_patient"):
+        read(tmp_path)
+    wanted = [("image-1", "a.png", 1, "train"), ("image-2", "b.png", 0, "calibration")]
+    assert read(tmp_path, image_is_patient=True) == wanted

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+import transformers
+from PIL import Image
+from torch import nn
+
+from sonoedge_export import Member
+from sonoedge_export.errors import RecipeError
+from sonoedge_export.networks.member import MemberNetwork
+from sonoedge_export.networks.sources import from_member
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+CROPS = [Image.fromarray(np.random.default_rng(0).integers(0, 255, (50, 60), np.uint8))]
+PLAIN = {"size": 32, "mean": [0.5] * 3, "std": [0.5] * 3}
+IMAGES = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+
+
+def read(model, **settings):
+    network, source = from_member(Member(model, **settings), ["well", "ill"], CROPS)
+    return MemberNetwork(network, [IMAGES], 2).requires_grad_(False), source
+
+
+def gives(member, wanted):
+    return torch.allclose(member.logits([IMAGES])[:, 0], wanted, atol=1e-4)
+
+
+def vit():
+    return timm.models.VisionTransformer(32, 8, num_classes=2, embed_dim=16, depth=2, num_heads=2).eval()
+
+
+def swin():
+    settings = {"embed_dim": 8, "depths": (1, 1), "num_heads": (1, 2), "window_size": 4}
+    return timm.models.SwinTransformer(32, 4, num_classes=2, **settings).eval()
+
+
+@pytest.mark.parametrize("build", [vit, lambda: timm.create_model("test_efficientnet", num_classes=2).eval()])
+def test_an_onnx_file_with_a_free_batch_size(build, tmp_path):
+    model = build()
+    options = {"dynamo": False, "input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    torch.onnx.export(model, (IMAGES,), tmp_path / "model", **options)
+    assert gives(read(tmp_path / "model", **PLAIN)[0], model(IMAGES))
+
+
+def test_a_hugging_face_folder_brings_its_own_preprocessing_and_class_order(tmp_path):
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], id2label={0: "well", 1: "ill"})
+    model = transformers.ResNetForImageClassification(config).eval()
+    model.save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+    member, source = read(tmp_path)
+    assert gives(member, model(IMAGES).logits)
+    assert source.views[0].summary == "32x32, stretch, bilinear, RGB, mean 0.5 0.5 0.5, std 0.5 0.5 0.5"
+    with pytest.raises(RecipeError, match="order well, ill"):
+        from_member(Member(tmp_path), ["ill", "well"], CROPS)
+
+
+def test_a_torchvision_name_with_a_checkpoint(tmp_path):
+    model = torchvision.models.shufflenet_v2_x0_5(num_classes=2).eval()
+    torch.save(model.state_dict(), tmp_path / "best.pt")
+    assert gives(read("torchvision:shufflenet_v2_x0_5", checkpoint=tmp_path / "best.pt", **PLAIN)[0], model(IMAGES))
+
+
+def test_the_logits_are_found_among_several_outputs():
+    class Both(nn.Conv2d):
+        def forward(self, images):
+            return images.mean((2, 3)), super().forward(images).mean((2, 3))
+
+    model = Both(3, 2, 3)
+    assert gives(read(model, **PLAIN)[0], model(IMAGES)[1])
+
+
+@pytest.mark.parametrize(
+    ("save", "cause"),
+    [
+        (lambda path: torch.jit.script(nn.ReLU()).save(path), "TorchScript.*torch.jit.load"),
+        (lambda path: path.write_bytes(b"\x1c\0\0\0TFL3\0\0"), "TFLite.*tf2onnx"),
+        (lambda path: path.write_bytes(b"\x89HDF\r\n\x1a\n\0"), "Keras.*export"),
+        (lambda path: torch.save({"a": IMAGES}, path, pickle_protocol=4), "protocol 4.*torch.save"),
+        (lambda path: torch.save({"a": IMAGES}, path), "weights alone"),
+        (lambda path: path.write_bytes(b"\x08\x09\xff"), "Cannot read"),
+    ],
+)
+def test_a_file_that_cannot_be_taken_is_named(save, cause, tmp_path):
+    save(tmp_path / "model")
+    with pytest.raises(RecipeError, match=cause):
+        read(tmp_path / "model", **PLAIN)
+
+
+def heatmap(model):
+    member, _ = read(model, **PLAIN)
+    member.fit_heatmaps([IMAGES], [])
+    return member([IMAGES])[1][0]
+
+
+def test_a_vision_transformer_has_no_heatmap():
+    assert heatmap(vit()).shape == (2, 2, 1, 1)
+
+
+def test_swins_heatmap_is_its_class_activation_map():
+    model = swin()
+    wanted = torch.einsum("bhwc,kc->bkhw", model.forward_features(IMAGES), model.head.fc.weight)
+    assert torch.allclose(heatmap(model), wanted, atol=1e-5)
