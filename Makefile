@@ -63,3 +63,5 @@ $(BIN)/pip:
 	rm -rf .emulators
 	$(BIN)/python tools/make_emulators.py .emulators
 	touch $@
+
+include tools/web/web.mk

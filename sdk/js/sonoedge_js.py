@@ -1,0 +1,95 @@
+"""The SDK's side of the JavaScript package. It only converts: whatever judges a picture is the SDK's own code."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import sonoedge
+from sonoedge.backends import Runner
+from sonoedge.manifest.tensors import in_order
+
+_kept: dict[int, Any] = {}  # models and streams, by the number that JavaScript knows them by
+
+
+def use_litert(compile_graph: Callable[[bytes], Any]) -> None:
+    def start(graph: bytes, _threads: int) -> Runner:
+        compiled = compile_graph(graph)
+        names = in_order(compiled.inputs)
+
+        def run(*tensors: Any) -> dict[str, Any]:
+            for name, tensor in zip(names, tensors, strict=True):
+                compiled.feed(name, tensor.tobytes())
+            outputs = {output.name: np.empty(list(output.shape), np.float32) for output in compiled.outputs}
+            for output, values in zip(outputs.values(), compiled.run(), strict=True):
+                values.assign_to(output.reshape(-1))
+            return outputs
+
+        return run
+
+    sonoedge.use_runtime("tflite", start)
+
+
+def call(name: str, arguments: str, buffers: Any) -> str:
+    """Both ways it is JSON, in which a picture is the number of its buffer."""
+
+    def revive(part: dict[str, Any]) -> Any:
+        if "$frames" in part:
+            return sonoedge.Clip(buffers[number].to_bytes() for number in part["$frames"])
+        if "$bytes" not in part:
+            return part
+        data = buffers[part["$bytes"]].to_bytes()
+        return Image.frombytes("RGBA", (part["width"], part["height"]), data) if "width" in part else data
+
+    try:
+        return json.dumps({"value": CALLS[name](*json.loads(arguments, object_hook=revive))})
+    except sonoedge.Error as error:
+        return json.dumps({"error": {"name": type(error).__name__, "message": str(error)}})
+
+
+def load(key: int, bundle: bytes | None, options: dict[str, Any]) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "model.sono")).write_bytes(bundle or b"")
+        model = _kept[key] = sonoedge.load(None if bundle is None else path, **options)
+    return {"manifest": json.loads(model.manifest.to_json()), "card": model.card}
+
+
+def predict(key: int, images: Any, options: dict[str, Any]) -> Any:
+    return _kept[key].predict(images, **options).to_dict()
+
+
+def find_scan(image: Any, options: dict[str, Any]) -> dict[str, Any]:
+    return sonoedge.find_scan(image, **options).to_dict()
+
+
+def file_kind(data: bytes) -> str:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "file")).write_bytes(data)
+        return sonoedge.file_kind(path)
+
+
+def open_live(key: int, model: int, options: dict[str, Any]) -> None:
+    _kept[key] = sonoedge.Live(_kept[model], threaded=False, **options)
+
+
+def push(key: int, frame: Any) -> dict[str, Any]:
+    if key not in _kept:
+        raise sonoedge.InputError("That stream is closed. Start another with `live`.")
+    live: sonoedge.Live = _kept[key]
+    if frame is not None:
+        live.push(frame)
+    result = live.result()
+    return {"result": result and result.to_dict(), "status": asdict(live.status)}
+
+
+def close(key: int) -> None:
+    _kept.pop(key, None)
+
+
+_FUNCTIONS = (load, predict, find_scan, file_kind, sonoedge.frame_times, open_live, push, close)
+CALLS: dict[str, Callable[..., Any]] = {function.__name__: function for function in _FUNCTIONS}
