@@ -4,8 +4,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
+from sonoedge import SAMPLE
 from sonoedge.backends.onnx import SATURATION_PROBE
-from sonoedge.cli.commands import SAMPLE
 from sonoedge.manifest.tensors import IMAGE
 from sonoedge.screen.geometry import Bounds
 from sonoedge_export.simulate.annotations import annotate

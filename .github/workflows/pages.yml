@@ -15,12 +15,11 @@ concurrency:
 jobs:
   build:
     runs-on: ubuntu-24.04
+    container: python:3.11-bookworm
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
+      - run: apt-get update && apt-get install -y --no-install-recommends chromium
       - uses: actions/setup-node@v4
         with:
           node-version: 22
@@ -28,7 +27,6 @@ jobs:
       # Only a site that has passed its tests is published.
       - run: make lint-web test-web
         env:
-          CHROMIUM: /usr/bin/google-chrome
           PIP_NO_CACHE_DIR: "1"
       - uses: actions/upload-pages-artifact@v3
         with:

@@ -245,7 +245,8 @@ def test_a_damaged_row_is_told_and_the_others_are_recovered(screening, open_phon
 
 
 def test_a_missing_decoder_is_no_reason_to_run_pip(phone, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    for module in ("pillow_heif", "pillow_heif.as_plugin"):  # an earlier test may have imported both
+        monkeypatch.setitem(sys.modules, module, None)
     (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic" + b"x" * 12)
     admit(phone)
     phone.act(phone.page.drop, str(tmp_path / "a.heic"))

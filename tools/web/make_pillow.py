@@ -1,5 +1,6 @@
-"""Build Pillow for WebAssembly, with JPEG and PNG, into the folder given. PyPI has no such wheel.
+"""Build Pillow for WebAssembly, with JPEG and PNG, as PyPI has no such wheel.
 
+Give it the folder to write, and the address of a Debian mirror.
 Run it with the Python of the environment that holds Emscripten, whose headers it uses.
 """
 
@@ -17,15 +18,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import urlopen
 
-DEBIAN = "http://deb.debian.org/debian/pool/main"
-PYPI = "https://files.pythonhosted.org/packages/4a/ad/643c34dbd35d4a5e2b4959322b17e7d0f2764aeafc8d878a6b6fc8fc3dd2"
-PILLOW = f"{PYPI}/pillow-13.1.0.tar.gz", "ba101764ecbd9860f944a0ef1ae0641c253d657d2a6a7dec971a155dd745192f"
+# Each source archive, and its SHA-256. The libraries' paths are on a Debian mirror.
+PILLOW = "pillow-13.1.0.tar.gz", "ba101764ecbd9860f944a0ef1ae0641c253d657d2a6a7dec971a155dd745192f"
 JPEG = (
-    f"{DEBIAN}/libj/libjpeg-turbo/libjpeg-turbo_2.1.5.orig.tar.gz",
+    "pool/main/libj/libjpeg-turbo/libjpeg-turbo_2.1.5.orig.tar.gz",
     "254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c",
 )
 ZLIB = (
-    f"{DEBIAN}/z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2",
+    "pool/main/z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2",
     "71feb7947e3c00ef125f83b79a4e529bde31171e5babe48b391f06758d1ab0a1",
 )
 
@@ -50,8 +50,8 @@ MODULES = {
 FLAGS = ["-fPIC", "-msimd128", "-fwasm-exceptions", "-sSUPPORT_LONGJMP=wasm"]
 
 
-def unpack(url: str, sha256: str, folder: Path) -> Path:
-    with urlopen(url) as response:
+def unpack(base: str, path: str, sha256: str, folder: Path) -> Path:
+    with urlopen(url := f"{base.rstrip('/')}/{path}") as response:
         data = response.read()
     if hashlib.sha256(data).hexdigest() != sha256:
         sys.exit(f"{url} is not the file that was expected.")
@@ -84,8 +84,11 @@ def emcc(*arguments: str | Path) -> None:
     subprocess.run(["emcc", *FLAGS, *arguments], check=True, env=os.environ | {"PATH": path})
 
 
-def make_pillow(target: Path, scratch: Path) -> None:
-    pillow, jpeg, zlib = (unpack(*source, scratch) for source in (PILLOW, JPEG, ZLIB))
+def make_pillow(target: Path, mirror: str, scratch: Path) -> None:
+    download = ["download", "--quiet", "--no-deps", "--no-binary", "pillow", "--dest", str(scratch), "pillow==13.1.0"]
+    subprocess.run([sys.executable, "-m", "pip", *download], check=True)
+    pillow = unpack(scratch.as_uri(), *PILLOW, scratch)
+    jpeg, zlib = (unpack(mirror, *source, scratch) for source in (JPEG, ZLIB))
     libraries = [*configure_jpeg(jpeg), *(path for path in zlib.glob("*.c") if not path.name.startswith("gz"))]
     folders = [python_headers(scratch / "include"), jpeg, zlib, pillow / "src/libImaging"]
     options = ["-O3", "-w", "-DNDEBUG", "-DHAVE_LIBJPEG", "-DHAVE_LIBZ", '-DPILLOW_VERSION="13.1.0"']
@@ -107,4 +110,4 @@ def make_pillow(target: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        make_pillow(Path(sys.argv[1]), Path(temporary))
+        make_pillow(Path(sys.argv[1]), sys.argv[2], Path(temporary))

@@ -3,6 +3,8 @@
 WEB_PYTHON := .web/tools/bin/python
 WEB_PIP := $(WEB_PYTHON) -m pip install --quiet --root-user-action ignore --no-deps --no-compile
 WEB_PARTS := node_modules/.installed .web/numpy .web/pillow .web/reportlab
+# Two libraries' sources come from here. On Debian 12, it is the mirror that apt uses.
+DEBIAN_MIRROR ?= $(firstword $(shell apt-get indextargets --format '$$(REPO_URI)' 'Codename: bookworm' 2>/dev/null))
 
 .PHONY: web test-web lint-web
 
@@ -37,4 +39,4 @@ node_modules/.installed: package.json
 	$(WEB_PIP) --target $@ reportlab==5.2.0
 
 .web/pillow: tools/web/make_pillow.py | .web/tools/installed
-	$(WEB_PYTHON) $< $@
+	$(WEB_PYTHON) $< $@ $(or $(DEBIAN_MIRROR),$(error Set DEBIAN_MIRROR to the address of a Debian mirror))
