@@ -53,6 +53,7 @@ class ExportedNetwork(_Graph):
 
     def run(self, image: Tensor) -> list[Tensor]:
         output = self.program(image)
+        output = output.get("logits", output) if isinstance(output, dict) else getattr(output, "logits", output)
         return [output] if isinstance(output, Tensor) else [*(output.values() if isinstance(output, dict) else output)]
 
     def train(self, mode: bool = True) -> Self:
@@ -81,7 +82,8 @@ class OnnxNetwork(_Graph):
 
     def _take(self, graph: Any) -> None:
         arrays = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-        self.outputs = [output.name for output in graph.output]
+        names = [output.name for output in graph.output]
+        self.outputs = ["logits"] if "logits" in names else names
         self.stored: dict[str, str] = {}
         self.steps = []
         for node in graph.node:
@@ -109,7 +111,8 @@ class OnnxNetwork(_Graph):
         for spread in (0.3, 1, 2):
             image = torch.randn(1, *shape, generator=random) * spread + torch.linspace(-1, 1, shape[2])
             feed = image.permute(0, 2, 3, 1) if self.channels_last else image
-            for ours, theirs in zip(self.run(image), session.run(None, {self.input: feed.numpy()}), strict=True):
+            wanted = session.run(self.outputs, {self.input: feed.numpy()})
+            for ours, theirs in zip(self.run(image), wanted, strict=True):
                 difference = float(np.abs(ours.numpy() - theirs).max())
                 if not difference <= TOLERANCE * max(np.abs(theirs).max(), 1):
                     raise RecipeError(f"Read into PyTorch, {path} differs by {difference:.3g} from itself. {REMEDY}")

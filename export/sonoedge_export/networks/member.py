@@ -13,8 +13,13 @@ from sonoedge_export.networks.heatmaps import Layouts, last_map, watching
 
 ONLY_CLASSIFIERS = "sonoedge exports classifiers that pick one class: not multi-label, segmentation or regression."
 LOG_FLOOR = 1e-7  # about the least that FP16 holds
-# What a network may still do to a probability: reshape it, pick it, or average several.
-PASSING_STEP = re.compile("(View|Squeeze|Unsqueeze|Select|Slice|Stack|Cat|Mean|Sum|Add|Mul|Div|Clamp)Backward")
+# What a network may still do to a probability: copy, reshape or pick it, pool several, or take it from 1.
+PASSING_STEP = re.compile(
+    "(Clone|ToCopy|Alias|View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|T|Transpose|Permute|Expand|Repeat"
+    "|Select|Slice|Index|IndexSelect|Gather|Split|SplitWithSizes|Unbind|Stack|Cat"
+    "|Mean|Sum|Max|Maximum|Amax|Min|Minimum|Amin|Median|Add|Sub|Rsub|Neg|Mul|Div|Reciprocal|Clamp)Backward"
+)
+SQUASHING_STEP = re.compile("(Sigmoid|Hardsigmoid|Softmax|Exp)Backward")  # Exp is in those written by hand
 
 
 class _AnyLayout(TorchFunctionMode):
@@ -100,16 +105,21 @@ class MemberNetwork(nn.Module):
             self.channel_weights[f"view{view}"] = nn.Parameter(weights, requires_grad=False)
 
     def _scores(self, output: Any, batch: int) -> Tensor:
-        """Of several outputs, the one called logits, or else the first with a score for each class."""
+        """Of several outputs, the one called logits, or else the first with a score for each class.
+
+        Only a sequence has a first: the order of a dictionary says nothing.
+        """
         output = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
         parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, Sequence) else [output]
-        tensors = [part for part in parts if isinstance(part, Tensor)]
+        tensors = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point()]
         if not tensors:
             raise RecipeError(f"The network returns a {type(output).__name__}. Make it return the logits.")
         for width in (self.classes, 1) if self.classes == 2 else (self.classes,):
-            for tensor in tensors:
-                if tensor.numel() == batch * self.heads * width:
-                    return tensor
+            fitting = [tensor for tensor in tensors if tensor.numel() == batch * self.heads * width]
+            if len(fitting) > 1 and isinstance(output, Mapping):
+                raise RecipeError(f'The network returns {", ".join(map(str, output))}. Name the one to ship "logits".')
+            if fitting:
+                return fitting[0]
         shape = tuple(tensors[0].shape[1:])
         if len(shape) > 1 and min(shape[-2:]) > 1:
             raise RecipeError(f"The network gives a map of {shape}, as segmentation does. {ONLY_CLASSIFIERS}")
@@ -138,9 +148,16 @@ class MemberNetwork(nn.Module):
 def _find_ending(output: Tensor) -> str:
     rows = output.detach().reshape(len(output), -1)
     if not ((rows >= 0) & (rows <= 1)).all():
+        if _is_squashed(output.grad_fn):
+            raise RecipeError("The network scales or adds up its probabilities. Make it return them from 0 to 1.")
         return "logits"
     if rows.shape[1] > 1 and ((rows.sum(1) - 1).abs() < 1e-4).all():
         return "softmax"
+    if not output.requires_grad:
+        raise RecipeError(
+            "The network's output has no gradient, so export cannot tell whether it is a logit or a probability. "
+            "Take no_grad, detach and any threshold out of its forward."
+        )
     return "sigmoid" if _is_squashed(output.grad_fn) else "logits"
 
 
@@ -149,4 +166,4 @@ def _is_squashed(step: Any) -> bool:
     name = step.name() if step else ""
     if PASSING_STEP.match(name):
         return all(_is_squashed(source) for source, _ in step.next_functions if source)
-    return name.startswith(("Sigmoid", "Softmax"))
+    return bool(SQUASHING_STEP.match(name))
