@@ -158,12 +158,14 @@ def _plan(
     if precision not in PRECISIONS:
         raise InputError(f"There is no precision {precision!r}. Choose from: {', '.join(PRECISIONS)}.")
     if isinstance(members, str | PathLike):
-        if cases or settings:
+        if cases is not None or settings:
             raise InputError("A recipe names its own cases and settings. For a model file, pass Member(file).")
         return Recipe.read(Path(members)), []
     given = list(members) if isinstance(members, list | tuple) else [members]
-    if not (cases and given and all(isinstance(each, Member) for each in given)):
-        raise InputError("Give a list of Member(model, transform) and a table of cases, or else a recipe.")
+    if not (isinstance(cases, str | PathLike) and cases and given and all(isinstance(each, Member) for each in given)):
+        raise InputError("Give a list of Member(model, transform) and the path of a table of cases, or else a recipe.")
+    if isinstance(settings.get("classes"), set | frozenset):
+        raise InputError("classes is a set, which has no order. List them in the order of the network's outputs.")
     return Recipe.for_members(Path(cases), {"name": name, **settings}), cast(list[Member], given)
 
 

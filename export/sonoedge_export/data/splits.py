@@ -42,7 +42,8 @@ def assign_roles(cases: Sequence[Case], recipe: Recipe, quantizing: bool, distil
     else:
         raise CasesError(
             f"{recipe.data.cases} has no split column, so export cannot tell which patients the checkpoints "
-            "never saw. Add one, or set held_out = true under [data] if they saw none of these."
+            "never saw. Add one, or if they saw none of these, set held_out = true under [data] "
+            "(in Python, held_out=True)."
         )
     if not roles.calibration:
         raise CasesError(

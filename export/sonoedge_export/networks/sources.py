@@ -4,6 +4,7 @@ import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,7 @@ def as_member(section: MemberSection, view: ViewSection) -> Member:
 
 def from_member(member: Member, classes: Sequence[str], crops: Sequence[Image.Image]) -> tuple[nn.Module, Source]:
     """`crops` are real ones, on which a transform is worked out."""
-    if not (isinstance(member.weight, int | float) and 0 < member.weight <= MAX_WEIGHT):
+    if not (isinstance(member.weight, Real) and 0 < float(member.weight) <= MAX_WEIGHT):
         raise RecipeError(f"Its weight is {member.weight!r}. Give a number above 0.")
     model = member.model
     if isinstance(model, str) and model.startswith(("timm:", "torchvision:")):
@@ -82,7 +83,7 @@ def from_member(member: Member, classes: Sequence[str], crops: Sequence[Image.Im
 
 def _preprocessing(member: Member, model: Any, crops: Sequence[Image.Image]) -> tuple[ViewSection, Transform | None]:
     stated = {name: value for name in PREPROCESSING if (value := getattr(member, name)) is not None}
-    if isinstance(member.size, int):
+    if isinstance(member.size, Integral):
         stated["size"] = member.size, member.size
     transform = member.transform
     if isinstance(model, Path):

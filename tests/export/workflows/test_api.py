@@ -177,6 +177,20 @@ def test_a_refusal_names_its_cause_and_writes_nothing(images, cases, tmp_path, c
     assert not (tmp_path / "model.sono").exists()
 
 
+def test_numpy_numbers_are_numbers(images, cases):
+    model = network(images, PILLOW)
+    member = Member(model, size=np.int64(32), mean=np.array(MEAN), std=np.array(STD), weight=np.float32(0.3))
+    assert "proven against" in str(check(member, cases(reference_bright=own(model, PILLOW, images)), **SETTINGS))
+
+
+def test_cases_in_memory_and_classes_without_an_order_are_refused():
+    member = Member(nn.Identity(), PILLOW)
+    with pytest.raises(sonoedge.Error, match="path of a table"):
+        check(member, np.array([["0.png", "dark"]]), **SETTINGS)
+    with pytest.raises(sonoedge.Error, match="no order"):
+        check(member, "cases.csv", classes=set(CLASSES))
+
+
 def test_a_multi_label_network_of_raw_logits_is_caught_by_its_reference(images, cases, tmp_path):
     model = network(images, PILLOW)
     table = cases(reference_bright=model(torch.stack([*map(PILLOW, images)])).sigmoid()[:, 1].numpy())
