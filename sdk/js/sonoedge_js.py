@@ -1,17 +1,20 @@
 """The SDK's side of the JavaScript package. It only converts: whatever judges a picture is the SDK's own code."""
 
+import io
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 import sonoedge
 from sonoedge.backends import Runner
+from sonoedge.inputs.clip import is_clip
 from sonoedge.manifest.tensors import in_order
 
 _kept: dict[int, Any] = {}  # models and streams, by the number that JavaScript knows them by
@@ -55,7 +58,10 @@ def call(name: str, arguments: str, buffers: Any) -> str:
 def load(key: int, bundle: bytes | None, options: dict[str, Any]) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model.sono")).write_bytes(bundle or b"")
-        model = _kept[key] = sonoedge.load(None if bundle is None else path, **options)
+        try:
+            model = _kept[key] = sonoedge.load(None if bundle is None else path, **options)
+        except sonoedge.BundleError as error:  # the caller gave no path
+            raise sonoedge.BundleError(str(error).replace(str(path), "The file")) from error
     return {"manifest": json.loads(model.manifest.to_json()), "card": model.card}
 
 
@@ -68,9 +74,20 @@ def find_scan(image: Any, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def file_kind(data: bytes) -> str:
+    """The SDK's kinds, and "gif" or "tiff" for one that needs a library which is not here."""
+    if data.startswith(b"GIF") and is_clip(data):
+        return "gif"
+    with suppress(Exception):  # the SDK says what is wrong with a damaged one
+        if TiffImagePlugin.TiffImageFile(io.BytesIO(data)).use_load_libtiff:
+            return "tiff"
     with TemporaryDirectory() as folder:
         (path := Path(folder, "file")).write_bytes(data)
         return sonoedge.file_kind(path)
+
+
+def exif_for_png(exif: bytes) -> list[int]:
+    PngImagePlugin.putchunk(chunk := io.BytesIO(), b"eXIf", exif.removeprefix(b"Exif\0\0"))
+    return list(chunk.getvalue())
 
 
 def open_live(key: int, model: int, options: dict[str, Any]) -> None:
@@ -91,5 +108,5 @@ def close(key: int) -> None:
     _kept.pop(key, None)
 
 
-_FUNCTIONS = (load, predict, find_scan, file_kind, sonoedge.frame_times, open_live, push, close)
+_FUNCTIONS = (load, predict, find_scan, file_kind, exif_for_png, sonoedge.frame_times, open_live, push, close)
 CALLS: dict[str, Callable[..., Any]] = {function.__name__: function for function in _FUNCTIONS}

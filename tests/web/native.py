@@ -26,14 +26,20 @@ def cases(folder):
     photo.save(folder / "photo.webp", lossless=True, method=0)
     photo.save(folder / "progressive.jpg", progressive=True, quality=90)
     photo.rotate(90, expand=True).save(folder / "sideways.jpg", exif=on_its_side, quality=90)
+    photo.rotate(90, expand=True).save(folder / "sideways.webp", exif=on_its_side, quality=90, method=0)
     photo.resize((2 * photo.width, 2 * photo.height)).save(folder / "large.jpg", quality=90)
     photo.filter(ImageFilter.GaussianBlur(14)).save(folder / "blurred.jpg")
     crop.convert("L").save(folder / "crop.bmp")
+    crop.save(folder / "crop.tiff")
+    (folder / "unreadable").mkdir()
+    crop.save(folder / "unreadable/compressed.tiff", compression="tiff_lzw")
+    for name in ("animated.gif", "animated.webp"):
+        crop.save(folder / "unreadable" / name, save_all=True, append_images=[crop.rotate(9)], duration=100)
     Image.new("L", (300, 200)).save(folder / "blank.png")
     (folder / "cut.jpg").write_bytes(sonoedge.SAMPLE.read_bytes()[:50_000])
     (folder / "notes.txt").write_text("not a picture")
     clip(folder / "clip.webm")
-    boxes = {"large.jpg": [2 * edge for edge in BOX], "crop.bmp": "full", "blank.png": "full"}
+    boxes = {"large.jpg": [2 * edge for edge in BOX], "crop.bmp": "full", "crop.tiff": "full", "blank.png": "full"}
     answers = {}
     for path in sorted(filter(Path.is_file, folder.iterdir())):
         roi = boxes.get(path.name, BOX)

@@ -72,6 +72,24 @@ test("each file gets the native SDK's result, or its refusal", async () => {
   assert.ok(["confident", "unusable", undefined].every((outcome) => outcomes.has(outcome)));
 });
 
+test("a sound file that cannot be read in whole is refused by its kind", async () => {
+  for (const name of ["compressed.tiff", "animated.gif", "animated.webp"]) {
+    server.files[name] = readFileSync(join(scratch, "inputs/unreadable", name));
+    const got = await page.evaluate(async (name) => refusal(model.predict(await file(name), { roi: "full" })), name);
+    assert.match(String(got), new RegExp(`^InputError,This browser cannot read that ${name} file`, "i"));
+  }
+});
+
+test("options that change after a call do not change its answer", async () => {
+  const [reused, alone] = await page.evaluate(async (box) => {
+    const [photo, roi] = [await file("photo.jpg"), [...box]];
+    const first = model.predict(photo, { roi });
+    roi[0] -= 200;
+    return Promise.all([first, model.predict(photo, { roi: box })]);
+  }, BOX);
+  assert.deepEqual(reused.images, alone.images);
+});
+
 test("pixels, a video frame and a live stream agree with the file", async () => {
   const { results, dropped, closed } = await page.evaluate(async (roi) => {
     const bitmap = await createImageBitmap(await file("photo.png"));
@@ -104,14 +122,17 @@ test("bad arguments get a message, and the model still works", async () => {
       model.predict(photo, { box: roi }),
       model.predict(photo, { roi: [1, 2, 3] }),
       model.predict(photo, { roi, clinical: { age: Number.NaN } }),
+      model.predict(photo, { roi, clinical: new Map([["age", 40]]) }),
+      model.predict(photo, null),
       model.predict(photo, { roi }),
     ];
     return Promise.all(calls.map(refusal));
   }, BOX);
   assert.deepEqual(
     refusals.map((each) => each?.[0]),
-    ["BundleError", ...Array(4).fill("InputError"), undefined],
+    ["BundleError", ...Array(6).fill("InputError"), undefined],
   );
+  assert.match(refusals[0][1], /^The file is damaged/);
 });
 
 test("the site's sonoedge.js runs in a worker with a bundle's bytes, and names what a browser lacks", async (t) => {

@@ -10,6 +10,8 @@ const MOST_BYTES = 500e6; // a file is held in memory, more than once
 const MOST_PIXELS = 64e6;
 const FRAME_QUALITY = 0.98; // as PNG, a clip's frames would fill a phone's memory
 const PATIENCE = 60_000; // milliseconds for one frame
+const PNG_HEADER = 33; // bytes, after which any chunk may come
+const UNREADABLE: Record<string, string> = { dicom: "DICOM", gif: "animated GIF", tiff: "compressed TIFF" };
 
 const unreadable = (kind: string) =>
   new SonoedgeError("InputError", `This browser cannot read that ${kind} file. Use a JPEG or a PNG.`);
@@ -32,11 +34,32 @@ export async function decode(file: Blob, ask: Ask): Promise<Decoded> {
   const bytes = await bytesOf(file);
   if (bytes[0] === 0xff && bytes[1] === 0xd8 && bytes[128] !== 0x44) return bytes; // a JPEG, and no DICOM preamble
   const kind = await ask("file_kind", [{ $bytes: 0 }], [bytes]);
-  if (kind === "dicom") throw unreadable("DICOM");
+  if (typeof kind === "string" && kind in UNREADABLE) throw unreadable(UNREADABLE[kind]);
   if (kind === "video") return frames(file, ask);
   if (kind === "other") return bytes;
-  const bitmap = await createImageBitmap(file).catch(() => Promise.reject(unreadable(String(kind).toUpperCase())));
-  return bytesOf(await drawn(bitmap, bitmap.width, bitmap.height).canvas.convertToBlob());
+  return kind === "webp" ? fromWebp(bytes, ask) : bytesOf(await asPng(file, "HEIC"));
+}
+
+async function asPng(file: Blob, kind: string): Promise<Blob> {
+  const bitmap = await createImageBitmap(file).catch(() => Promise.reject(unreadable(kind)));
+  return drawn(bitmap, bitmap.width, bitmap.height).canvas.convertToBlob();
+}
+
+/** A browser shows only the first of several frames, and may ignore the EXIF. So that goes round it, to the SDK. */
+async function fromWebp(bytes: Uint8Array<ArrayBuffer>, ask: Ask): Promise<Uint8Array> {
+  let exif: number[] = [];
+  for (let start = 12; start + 8 <= bytes.length; ) {
+    const name = String.fromCharCode(...bytes.subarray(start, start + 4));
+    const end = start + 8 + new DataView(bytes.buffer).getUint32(start + 4, true);
+    if (name === "ANIM") throw unreadable("animated WebP");
+    if (name === "EXIF" && !exif.length) {
+      exif = (await ask("exif_for_png", [{ $bytes: 0 }], [bytes.slice(start + 8, end)])) as number[];
+      bytes.fill(0, start + 8, end);
+    }
+    start = end + (end % 2);
+  }
+  const png = await asPng(new Blob([bytes]), "WebP");
+  return bytesOf(new Blob([png.slice(0, PNG_HEADER), new Uint8Array(exif), png.slice(PNG_HEADER)]));
 }
 
 async function frames(file: Blob, ask: Ask): Promise<Uint8Array[]> {

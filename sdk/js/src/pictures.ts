@@ -3,7 +3,8 @@
 import { type Ask, decode, drawn } from "./decode.js";
 import { SonoedgeError } from "./errors.js";
 
-const isA = (value: unknown, ...kinds: string[]) => kinds.includes(Object.prototype.toString.call(value).slice(8, -1));
+export const isA = (value: unknown, ...kinds: string[]) =>
+  kinds.includes(Object.prototype.toString.call(value).slice(8, -1));
 
 /** Pixels are copied before anything is awaited, since the caller may go on to draw the next frame. */
 export async function pack(given: unknown, buffers: Uint8Array[], ask: Ask): Promise<unknown> {

@@ -4,7 +4,7 @@ import { assets } from "./assets.js";
 import { connect, type Remote } from "./channel.js";
 import { type Ask, bytesOf } from "./decode.js";
 import { SonoedgeError } from "./errors.js";
-import { pack } from "./pictures.js";
+import { isA, pack } from "./pictures.js";
 import { checkBrowser } from "./support.js";
 import type { Corners, Live, LoadOptions, Model, Picture, Result, Scan, Source, Update } from "./types.js";
 import type { SdkWorker } from "./worker.js";
@@ -33,17 +33,24 @@ function start(onProgress: (share: number) => void = () => {}): Promise<Remote<S
 
 const ask: Ask = async (name, values, buffers) => (await start())("call", name, values, buffers);
 
-/** An option that is misspelt would otherwise change the answer in silence. */
+/** A copy, since the caller may reuse the object for the next patient. A misspelt option would change the answer. */
 function only(options: object, ...known: string[]): object {
+  if (!isA(options, "Object")) {
+    throw new SonoedgeError("InputError", `Give the options as an object, with any of: ${known.join(", ")}.`);
+  }
   const unknown = Object.keys(options).find((name) => !known.includes(name));
   if (unknown)
     throw new SonoedgeError("InputError", `There is no option "${unknown}". Choose from: ${known.join(", ")}.`);
-  // JSON would turn these into null, which means that there is no value.
-  JSON.stringify(options, (name, value) => {
-    if (typeof value !== "number" || Number.isFinite(value)) return value;
-    throw new SonoedgeError("InputError", `The options hold ${value} at "${name}". Give a number.`);
+  // JSON would turn NaN into null and a Map into {}, which mean that there is no value.
+  const json = JSON.stringify(options, function (name, value) {
+    const given = this[name];
+    if (Number.isFinite(given) || name === "onProgress") return value;
+    if (isA(given, "Object", "Array", "String", "Boolean", "Null", "Undefined")) return value;
+    const what = typeof given === "number" ? given : `a ${given.constructor.name}`;
+    const wanted = "Give a number, a string, an array or a plain object.";
+    throw new SonoedgeError("InputError", `The options hold ${what} at "${name}". ${wanted}`);
   });
-  return options;
+  return JSON.parse(json);
 }
 
 async function askAbout<Value>(name: string, pictures: unknown, values: (packed: unknown) => unknown[]) {
@@ -66,15 +73,18 @@ export async function load(bundle?: Blob | BufferSource | null, options: LoadOpt
   >;
   return {
     ...about,
-    predict: (images, settings = {}) =>
-      askAbout<Result>("predict", images, (packed) => [key, packed, only(settings, "roi", "clinical", "source")]),
+    async predict(images, settings = {}) {
+      const copy = only(settings, "roi", "clinical", "source");
+      return askAbout<Result>("predict", images, (packed) => [key, packed, copy]);
+    },
     live: async (settings = {}) => openLive(key, only(settings, "roi", "clinical", "source")),
   };
 }
 
 /** Find the display and the scan area in a picture. `corners` gives the display by hand. */
-export function findScan(image: Picture, options: { corners?: Corners; source?: Source } = {}): Promise<Scan> {
-  return askAbout("find_scan", image, (packed) => [packed, only(options, "corners", "source")]);
+export async function findScan(image: Picture, options: { corners?: Corners; source?: Source } = {}): Promise<Scan> {
+  const copy = only(options, "corners", "source");
+  return askAbout("find_scan", image, (packed) => [packed, copy]);
 }
 
 async function openLive(model: number, options: object): Promise<Live> {
