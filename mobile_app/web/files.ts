@@ -27,7 +27,7 @@ export function chooseFile(): Promise<File | null> {
   });
 }
 
-export function offerFile(file: File): void {
+export function offerFile(file: File): HTMLDialogElement {
   const close = () => dialog.close();
   const download = () => {
     const href = URL.createObjectURL(file);
@@ -47,4 +47,5 @@ export function offerFile(file: File): void {
     button(_("Download"), download, canShare ? "secondary" : "primary", "file_download"),
     button(_("Close"), close, "plain"),
   );
+  return dialog;
 }

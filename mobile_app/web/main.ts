@@ -16,6 +16,7 @@ import type { AppWorker, News } from "./worker/main.js";
 
 let app: Remote<AppWorker>;
 let screen: Screen | undefined;
+let offer: HTMLDialogElement | undefined;
 let [pending, isPressed, isPersistent, isOffline, alerted] = [0, false, true, true, ""];
 
 const shell: Shell = {
@@ -24,7 +25,7 @@ const shell: Shell = {
     isPressed = true;
     const next = await show(app("act", call, []), call.busy);
     isPressed = false;
-    if (next?.file) offerFile(next.file);
+    if (next?.file) offer = offerFile(next.file);
     if (next?.wanted) await supply(next.wanted);
   },
   change: (call, value) => void show(app("act", call, [value])),
@@ -83,6 +84,7 @@ async function show(answer: Promise<Screen>, busy = ""): Promise<Screen | undefi
   try {
     screen = await answer;
     if (cover) cover.close();
+    if (!screen.isOpen) offer?.close(); // or a patient's letter could be taken without the PIN
     if (--pending === 0) {
       useLanguage(screen.language);
       frame.show(screen.page);
@@ -135,13 +137,15 @@ function watchComingsAndGoings(): void {
     else show(app("wasAway", (Date.now() - left) / 1000));
   };
   globalThis.onbeforeunload = (event) => void (screen?.isSaved || event.preventDefault());
-  // The phone's Back button goes back a page, and leaves the app only from its first.
+  // The phone's Back button cancels a dialog or goes back a page, and leaves the app only from its first.
   const catchBack = () => history.state || history.pushState("in the app", "");
   addEventListener("click", catchBack);
   globalThis.onpopstate = () => {
     const back = screen?.page.back;
-    if (!back) return history.back();
+    const dialog = [...document.querySelectorAll("dialog")].at(-1);
+    if (!back && !dialog) return history.back();
     catchBack();
-    shell.press(back.action);
+    if (dialog) dialog.dispatchEvent(new Event("cancel"));
+    else if (back) shell.press(back.action);
   };
 }

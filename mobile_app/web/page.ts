@@ -62,6 +62,7 @@ export interface Page {
 export interface Screen {
   page: Page;
   language: string;
+  isOpen: boolean;
   isHome: boolean;
   hasPatients: boolean;
   backUp: Call | null;

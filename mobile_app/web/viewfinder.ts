@@ -16,6 +16,9 @@ export function takePhoto(aim: (frame: ImageData) => Promise<Aim>): Promise<Blob
   const outline = shape("polygon");
   const overlay = shape("svg", { class: "marks", "aria-hidden": true }, outline);
   const aiming = _("Freeze the scan, and fill the photo with the screen.");
+  // The usual advice for blur is to tap the scan, which focuses only the phone's own camera.
+  const blur = _("The photo is blurred. Hold the phone still with both hands, a little further away.");
+  const ownAdvice: Record<string, string> = { no_scan: aiming, blur };
   const hint = element("p", { className: "strong", role: "status" }, aiming);
   const [system, chooser] = [picker(finish, "image/*", "environment"), picker(finish)];
   const shutter = Object.assign(
@@ -90,7 +93,7 @@ export function takePhoto(aim: (frame: ImageData) => Promise<Aim>): Promise<Blob
       overlay.setAttribute("viewBox", `0 0 ${width} ${height}`);
       overlay.classList.toggle("good", !fault);
       outline.setAttribute("points", seen.outline?.join(" ") ?? "");
-      const advice = !fault ? _("Hold still…") : fault.code === "no_scan" ? aiming : fault.advice;
+      const advice = fault ? (ownAdvice[fault.code] ?? fault.advice) : _("Hold still…");
       if (hint.textContent !== advice) hint.textContent = advice; // or a screen reader would repeat it
       if (good >= GOOD_FRAMES) return keep(frame); // the very frame that was judged
       await new Promise((done) => setTimeout(done, PAUSE));

@@ -116,9 +116,11 @@ test("the viewfinder says what is wrong, and takes no poor photo", async () => {
   await settled();
   await check("questions");
   await press("Take a photo");
-  await see("The photo is blurred");
+  await see("The photo is blurred. Hold");
   await check("viewfinder");
-  await press("Cancel");
+  await page.evaluate(() => history.back());
+  await page.waitForSelector("dialog", { state: "detached" });
+  await settled();
   await see("Before you scan");
 });
 
@@ -230,6 +232,30 @@ test("a full disk is told, and a Kivy backup is restored and kept once there is 
   assert.equal(await page.getByText("Not saved").count(), 0);
   await page.reload();
   await see(NAME);
+});
+
+test("a file on offer is withdrawn when the app locks", async () => {
+  await press("More");
+  await press("PIN");
+  for (const label of ["New PIN", "Type it again"]) await page.getByLabel(label).fill("1234");
+  await press("Set the PIN");
+  await press("Back up or restore");
+  for (const label of ["Passphrase", "Type it again"]) await page.getByLabel(label).fill(PASSPHRASE);
+  await press("Make a backup");
+  await see(/^Download$/);
+  await page.evaluate(() => {
+    const { now } = Date;
+    Date.now = () => now() + 600_000;
+    document.dispatchEvent(new Event("visibilitychange"));
+    Date.now = now;
+  });
+  await see("The app is locked");
+  assert.equal(await page.getByRole("button", { name: "Download" }).count(), 0);
+  await page.getByLabel("PIN").fill("1234");
+  await press("Unlock");
+  await press("Back");
+  await see("Monthly list");
+  await press("Back");
 });
 
 test("a chosen file that is no picture gets a message, and a clip is opened", async () => {

@@ -102,6 +102,7 @@ class Session:
         screen = {
             "page": to_plain(page),
             "language": language.current,
+            "isOpen": is_open,
             "isHome": is_home,
             "hasPatients": is_home and bool(context.history.search(limit=1)),
             "backUp": to_plain(go("backups")) if is_open else None,
