@@ -1,3 +1,4 @@
+import filecmp
 import json
 import sys
 import zipfile
@@ -71,7 +72,9 @@ def test_an_old_bundle_whose_threshold_was_fitted_on_a_softer_scale_still_holds_
 
 def test_a_bundle_survives_writing(bundle, tmp_path):
     bundle.write(tmp_path / "copy.sono")
-    assert (tmp_path / "copy.sono").read_bytes() == EMBEDDED.read_bytes()
+    assert filecmp.cmp(
+        tmp_path / "copy.sono", EMBEDDED, shallow=False
+    )  # pytest would take minutes to show a difference
 
 
 @pytest.mark.parametrize(
