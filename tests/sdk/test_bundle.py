@@ -74,7 +74,7 @@ def test_a_bundle_survives_writing(bundle, tmp_path):
     bundle.write(tmp_path / "copy.sono")
     assert filecmp.cmp(
         tmp_path / "copy.sono", EMBEDDED, shallow=False
-    )  # pytest would take minutes to show a difference
+    )  # pytest takes minutes to diff bytes
 
 
 @pytest.mark.parametrize(
