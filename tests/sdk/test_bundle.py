@@ -72,9 +72,7 @@ def test_an_old_bundle_whose_threshold_was_fitted_on_a_softer_scale_still_holds_
 
 def test_a_bundle_survives_writing(bundle, tmp_path):
     bundle.write(tmp_path / "copy.sono")
-    assert filecmp.cmp(
-        tmp_path / "copy.sono", EMBEDDED, shallow=False
-    )  # pytest takes minutes to diff bytes
+    assert filecmp.cmp(tmp_path / "copy.sono", EMBEDDED, shallow=False)  # pytest takes minutes to diff bytes
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,6 +5,8 @@ from PIL import Image
 from sonoedge.manifest import View
 from sonoedge.preprocess import to_tensor
 from sonoedge.scoring.moves import move, move_view
+
+cv2 = pytest.importorskip("cv2")  # the reference, which a phone lacks
 
 FILTERS = {"linear": cv2.INTER_LINEAR, "area": cv2.INTER_AREA, "cubic": cv2.INTER_CUBIC, "nearest": cv2.INTER_NEAREST}
 
