@@ -1,16 +1,14 @@
-"""The runtimes. Each module here has one function, `start(graph, threads) -> Runner`."""
+"""The runtimes. Each has a module here with one function, `start(graph, threads) -> Runner`."""
 
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
 
-import numpy as np
-
 from sonoedge.arrays import Feeds, Floats
+from sonoedge.backends.self_test import check_answers
 from sonoedge.bundle import Bundle
 from sonoedge.errors import BackendError, Error
-from sonoedge.manifest.tensors import LOGITS
 
 # uint8 [1, height, width, channel] for each view, then any float32 [1, clinical value] -> the outputs, by name
 Runner = Callable[..., dict[str, Floats]]
@@ -92,16 +90,10 @@ def first_working(saved: Collection[str], backend: str | None, begin: Callable[[
 def _start_checked(bundle: Bundle, backend: str, threads: int | None) -> Runner:
     try:
         runner = start(backend, bundle.graphs[backend], threads)
-        logits = np.concatenate([outputs[LOGITS] for outputs in run_each(runner, bundle.known_inputs)])
+        answers = list(run_each(runner, bundle.known_inputs))
     except Error:
         raise
     except Exception as error:  # the runtimes' exceptions share no other base
         raise BackendError(f"The {backend} runtime cannot run this bundle ({error}). Upgrade it.") from error
-    graph = bundle.manifest.graphs[backend]
-    worst = np.abs(logits - graph.known_logits).max() if logits.shape == np.shape(graph.known_logits) else np.inf
-    if not worst <= graph.tolerance:
-        raise BackendError(
-            f"The {backend} runtime gets this bundle's known answers wrong on this device (logits off by "
-            f"{worst:.3g}, limit {graph.tolerance:.3g}). Use another back end."
-        )
+    check_answers(bundle.manifest.graphs[backend], answers, backend)
     return runner

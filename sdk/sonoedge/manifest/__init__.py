@@ -1,6 +1,7 @@
 """What a bundle says about itself: its inputs, its graphs and how to decide."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ __all__ = [
     "Calibration",
     "Clinical",
     "Graph",
+    "KnownOutput",
     "Locator",
     "Manifest",
     "Targets",
@@ -32,13 +34,34 @@ MAX_WEIGHT = 1e6
 
 
 @dataclass(frozen=True)
+class KnownOutput(Limited):
+    """What one of a graph's outputs must be for the bundle's test images. Of a large one, only a sample is kept."""
+
+    shape: list[int]
+    step: Annotated[int, Limits(least=1)]
+    values: Annotated[list[list[float]], Limits(least=1)]  # for each image, every `step`th number from the first
+    tolerance: Annotated[float, Limits(least=0)]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        count = -(-math.prod(self.shape) // self.step)
+        require(all(len(each) == count > 0 for each in self.values), "a known output's values do not fit its shape")
+
+
+@dataclass(frozen=True)
 class Graph(Limited):
-    """One saved form of the ensemble, and the logits that it must give for the bundle's test images."""
+    """One saved form of the ensemble, and the outputs that it must give for the bundle's test images."""
 
     file: str
     precision: str
     known_logits: list[list[list[float]]]  # [image][member][class]
     tolerance: Annotated[float, Limits(least=0)]
+    known_outputs: dict[str, KnownOutput] = field(default_factory=dict)  # all but the logits, by name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, known in self.known_outputs.items():
+            require(len(known.values) == len(self.known_logits), f"the known {name} needs values for each test image")
 
 
 @dataclass(frozen=True)
