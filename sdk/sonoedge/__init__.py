@@ -28,6 +28,7 @@ from sonoedge.regions.inputs import StoredCrop
 from sonoedge.render.wording import percent
 from sonoedge.result import ImageResult, Reason, Result
 from sonoedge.screen.scan import Scan, find_scan
+from sonoedge.signing import fingerprints, use_verifier
 from sonoedge.spreadsheet import write_rows
 
 __all__ = [
@@ -55,12 +56,14 @@ __all__ = [
     "advise",
     "file_kind",
     "find_scan",
+    "fingerprints",
     "frame_times",
     "id_fault",
     "load",
     "percent",
     "read_value",
     "use_runtime",
+    "use_verifier",
     "write_rows",
     "write_whole",
 ]

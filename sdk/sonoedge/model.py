@@ -1,14 +1,11 @@
 """The pipeline, from a patient's images to a result. Start reading at `Model.predict`."""
 
-import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from sonoedge import backends
-from sonoedge.bundle import EMBEDDED, Bundle
+from sonoedge.bundle import EMBEDDED, Bundle, BundleFile
 from sonoedge.clinical import Values, encode
 from sonoedge.decision import Decision, decide
-from sonoedge.errors import BundleError
 from sonoedge.extract import Images, RegionExtractor, Rois, extract_crops, organ_check, pair_up
 from sonoedge.manifest import Manifest
 from sonoedge.preprocess import coverage
@@ -16,20 +13,29 @@ from sonoedge.regions.organ import OrganLocator
 from sonoedge.result import ImageResult, Reason, Result
 from sonoedge.scoring import ScoredCrop, Scores, score
 from sonoedge.screen.scan import check_source
+from sonoedge.signing import Keys
 from sonoedge.stopwatch import DECIDE, RUN, stage
 
 
-def load(path: str | os.PathLike[str] | None = None, backend: str | None = None, threads: int | None = None) -> "Model":
+def load(
+    path: BundleFile | None = None,
+    backend: str | None = None,
+    threads: int | None = None,
+    *,
+    sha256: str | None = None,
+    trusted_keys: Keys | None = None,
+) -> "Model":
     """Open a .sono bundle, by default the embedded one, and prove that it runs correctly on this device.
 
-    `backend` is "onnx", "tflite" or "coreml". By default it is the first that gets the bundle's known answers right.
+    `path` may also be the file's bytes. `backend` names a runtime; by default it is the first that gets the bundle's
+    known answers right. With `sha256`, the file must have that SHA-256. With `trusted_keys`, one of those public keys
+    must have signed it. Both are checked before a runtime sees the graph.
 
     >>> sonoedge.load(backend="onnx", threads=1).backend
     'onnx'
     """
-    if not isinstance(path, str | os.PathLike | None):
-        raise BundleError(f"The model is a {type(path).__name__}. Give the path of a .sono file.")
-    return Model(Bundle.read(EMBEDDED if path is None else Path(path)), backend, threads)
+    bundle = Bundle.read(EMBEDDED if path is None else path, sha256=sha256, trusted_keys=trusted_keys)
+    return Model(bundle, backend, threads)
 
 
 class Model:

@@ -10,7 +10,7 @@ import pytest
 
 import sonoedge
 from sonoedge import EMBEDDED, BackendError, Bundle, BundleError, Manifest, write_whole
-from sonoedge import bundle as bundle_module
+from sonoedge import archive as archive_module
 from sonoedge.backends import coreml
 
 STORED = Path(__file__).with_name("stored")  # written by earlier releases. Never regenerate one
@@ -107,7 +107,7 @@ def test_a_truncated_bundle_is_refused(tmp_path, length):
 
 
 def test_a_bundle_over_the_limit_is_refused(bundle, monkeypatch, tmp_path):
-    monkeypatch.setattr(bundle_module, "MAX_BYTES", 1000)
+    monkeypatch.setattr(archive_module, "MAX_BYTES", 1000)
     with pytest.raises(BundleError, match="fewer formats"):
         bundle.write(tmp_path / "large.sono")
     with pytest.raises(BundleError, match="limit"):

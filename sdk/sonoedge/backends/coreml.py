@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sonoedge.archive import check_archive
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
-from sonoedge.bundle import check_archive
 from sonoedge.errors import BackendError, needs_extra
 from sonoedge.manifest.tensors import in_order
 
