@@ -49,7 +49,8 @@ class RegionExtractor:
                 if clip.is_clip(image, name):
                     with stage(CHOOSE_FRAMES):
                         cropper = FrameCropper(self.cropper, given.roi, name, source)
-                        crops = best_frames(clip.frames(image, name, patient), cropper, self.view.frames, self.checked)
+                        frames = clip.read_frames(image, name, patient)
+                        crops = best_frames(frames, cropper, self.view.frames, self.checked)
                 else:
                     crops = [self._crop_still(given._replace(image=image), source)]
         except MemoryError:

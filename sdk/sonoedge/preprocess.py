@@ -16,7 +16,7 @@ from sonoedge.manifest.inputs import PILLOW_FILTERS
 Box = tuple[int, int, int, int]  # x, y, width, height
 Roi = Sequence[float] | Literal["full"]
 
-NEAREST, BILINEAR, BICUBIC = 0, 2, 3  # Pillow 8.2, which iOS has, lacks Image.Resampling
+NEAREST, BILINEAR, BICUBIC, BOX = 0, 2, 3, 4  # Pillow 8.2, which iOS has, lacks Image.Resampling
 MIN_SHARE_INSIDE = 0.25
 MAX_PADDED_SIDE = 4096
 

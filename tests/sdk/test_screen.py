@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 import sonoedge
 from sonoedge.cli.commands import SAMPLE_BOX
 from sonoedge.frames.tracker import ScreenTracker
+from sonoedge.inputs.frame import Frame
 from sonoedge.render.picture import found_tiles
 from sonoedge.screen import checks, upright
 from sonoedge.screen import scan as scan_module
@@ -144,7 +145,7 @@ def test_a_photo_on_an_unknown_side_is_refused(model, photo, monkeypatch):
     monkeypatch.setattr(upright, "SURE_WHICH_SIDE", np.inf)
     sideways, tracker = photo.transpose(4), ScreenTracker(None, None, None)
     assert codes(sonoedge.find_scan(sideways)) == codes(model.predict(sideways, turned_box(photo, 1))) == ["turned"]
-    assert [codes(tracker.see(frame)[0]) for frame in hand_held(sideways)] == [["turned"]] * 20
+    assert [codes(tracker.see(Frame.of(frame))[0]) for frame in hand_held(sideways)] == [["turned"]] * 20
 
 
 def hand_held(photo):
@@ -157,7 +158,7 @@ def hand_held(photo):
 def test_a_video_is_read_upright_throughout(photo, phantom, quarters):
     tracker = ScreenTracker(None, None, None)
     for frame in hand_held(turned(photo, DISPLAY, quarters)[0]):
-        scan, tracked = tracker.see(frame)
+        scan, tracked = tracker.see(Frame.of(frame))
         assert (tracked, scan.reasons) == (True, ())
         assert likeness(scan.image, phantom) > 0.8
 
@@ -167,9 +168,9 @@ def test_a_video_that_begins_with_no_scan_is_checked_once_one_shows(photo, monke
     frames, tracker = hand_held(turned(photo, AREA, quarters)[0])[:17], ScreenTracker(None, None, None)
     with monkeypatch.context() as at_first:
         blind_to("area", at_first)
-        assert codes(tracker.see(frames[0])[0]) == ["no_scan"]
+        assert codes(tracker.see(Frame.of(frames[0]))[0]) == ["no_scan"]
     assert tracker.has_plane
-    assert [codes(tracker.see(frame)[0]) for frame in frames][-2:] == [reasons] * 2
+    assert [codes(tracker.see(Frame.of(frame))[0]) for frame in frames][-2:] == [reasons] * 2
 
 
 def test_fine_stripes_do_not_alias_into_the_region(model, photo):

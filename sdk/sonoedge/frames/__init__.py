@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from PIL import Image
 
 from sonoedge.frames.cropper import FrameCropper
 from sonoedge.frames.selector import FrameSelector
 from sonoedge.frames.tracker import fingerprint
+from sonoedge.inputs.frame import Frame
 from sonoedge.regions.cropper import Crop
 
 MAX_SKIPPED = 3  # frames in a row
@@ -15,7 +15,7 @@ ALIKE = 24  # grey levels, in each part of the frame
 
 
 def best_frames(
-    frames: Iterable[Image.Image], cropper: FrameCropper, share: float, check: Callable[[Crop], Crop]
+    frames: Iterable[Frame], cropper: FrameCropper, share: float, check: Callable[[Crop], Crop]
 ) -> list[Crop]:
     """The crops of the best `share` of the frames. If cropping is slow, those that resemble a poor one are skipped."""
     selector, poor, last_ranked = FrameSelector(share, check), None, 0

@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from sonoedge.arrays import Floats, Ints
+from sonoedge.inputs.frame import Frame, averaged
 from sonoedge.screen.geometry import within
 from sonoedge.screen.locator import sample
 from sonoedge.screen.plane import ScreenPlane
 
 FINEST_SIDE, LEVELS = 320, 3
-BOX = 4  # the filter
 TILES, MARKS_IN_TILE = 12, 6  # marks are spread, as one long edge cannot tell a slide along itself
 MIN_SLOPE = 3.0  # grey levels a pixel
 KNEE = 15  # grey levels, above which contrast is compressed so that faint lettering counts beside a bezel
@@ -32,13 +32,16 @@ class Match:
     crispness: float  # the marks' contrast against the reference's, in the worse direction
 
 
-def pyramid(image: Image.Image) -> list[Floats]:
+def shrunk(frame: Frame) -> Image.Image:
+    """The finest level of its pyramid."""
+    return frame.averaged(max(round(max(frame.size) / FINEST_SIDE), 1))
+
+
+def pyramid(grey: Image.Image) -> list[Floats]:
     """Coarsest first, and without the slow changes of light that a reflection brings."""
-    grey, factor, levels = image.convert("L"), max(round(max(image.size) / FINEST_SIDE), 1), []
+    levels: list[Floats] = []
     for _ in range(LEVELS):
-        size = max(grey.width // factor, 4), max(grey.height // factor, 4)
-        exact = (size[0] * factor, size[1] * factor) == grey.size
-        grey, factor = grey.reduce(factor) if exact else grey.resize(size, BOX), 2
+        grey = averaged(grey, 2) if levels else grey
         detail = np.asarray(grey, np.int16) - np.asarray(grey.filter(ImageFilter.BoxBlur(3)))
         levels.append(SOFTENED.take(detail + 255))
     return levels[::-1]

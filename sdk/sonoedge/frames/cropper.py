@@ -9,9 +9,10 @@ from PIL import Image
 
 from sonoedge.errors import InputError
 from sonoedge.frames.tracker import ScreenTracker
-from sonoedge.inputs.still import DecodedImage
+from sonoedge.inputs.frame import Frame
 from sonoedge.manifest import View
-from sonoedge.preprocess import BILINEAR, Box, Roi, crop, is_full, locate
+from sonoedge.preprocess import BILINEAR, Box, Roi, is_full, locate
+from sonoedge.regions import quality
 from sonoedge.regions.auto_box import box_on, choose_region
 from sonoedge.regions.cropper import Crop, Cropper, PhotoRegion
 from sonoedge.screen.geometry import Bounds, Size
@@ -19,6 +20,7 @@ from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.scan import Scan, could_be_photo
 
 KEPT_SIDE = 256  # a frame's crop is shrunk to this, since many are kept
+PREVIEW_SIDE = 128  # the least that a crop is shrunk to for ranking
 TRUSTED_FRAMES = 10  # are not checked for a whole screen after one that passes. Checking each would triple the time
 PATIENCE = 5  # frames in which to find the screen under the box. After that, the phone may have moved
 
@@ -31,6 +33,7 @@ class Candidate:
     codes: list[str]  # the reason codes so far
     finish: Callable[[], Crop]
     organ_share: float = 0.0  # of the scan, if an organ was located
+    held: int = 0  # samples that it keeps at full size until it is finished
 
     @staticmethod
     def of(finished: Crop) -> "Candidate":
@@ -52,36 +55,37 @@ class FrameCropper:
         """Whether each frame has to be tracked or searched for the organ."""
         return self._tracker.has_plane or (self._roi is None and self._cropper.locator is not None)
 
-    def candidate(self, frame: Image.Image) -> Candidate:
+    def candidate(self, frame: Frame) -> Candidate:
         roi = self._roi
         if roi is None:
-            return self._by_rule(self._tracker.see(frame)[0])
+            return self._by_rule(frame, self._tracker.see(frame)[0])
         if is_full(roi):
             whole = self._by_box_on_export(frame, roi)
-            return Candidate.of(replace(whole, source="photo") if self._source == "photo" else whole)
+            as_photo = replace(whole, finish=lambda: replace(whole.finish(), source="photo"))
+            return as_photo if self._source == "photo" else whole
         self._check_size(frame.size)
-        if self._source == "photo" or (self._source is None and could_be_photo(DecodedImage.of(frame))):
+        if self._source == "photo" or (self._source is None and could_be_photo(frame)):
             scan, tracked = self._tracker.see(frame)
             if scan.source == "photo":
                 return self._by_box_on_photo(scan, tracked, locate(roi, frame.size, self._name))
             if scan.bounds:
                 self._source = "export"
-        return Candidate.of(self._by_box_on_export(frame, roi))
+        return self._by_box_on_export(frame, roi)
 
-    def _by_rule(self, scan: Scan) -> Candidate:
+    def _by_rule(self, frame: Frame, scan: Scan) -> Candidate:
         region = choose_region(scan, self._cropper.view, self._cropper.locator)
         if region is None:
             return Candidate.of(self._cropper.not_found(scan))
         if scan.plane:
             candidate = self._from_photo(scan.plane, region.bounds)
         else:
-            candidate = Candidate.of(self._from_export(scan.picture.full(), box_on(scan, region.bounds)))
+            candidate = self._from_export(frame, box_on(scan, region.bounds))
         return replace(candidate, organ_share=region.organ_share)
 
-    def _by_box_on_export(self, frame: Image.Image, roi: Roi) -> Crop:
+    def _by_box_on_export(self, frame: Frame, roi: Roi) -> Candidate:
         if not self._trusted:
             if refused := self._cropper.refuse_whole_screen(frame, roi, self._name):
-                return refused
+                return Candidate.of(refused)
             self._trusted = TRUSTED_FRAMES
         cropped = self._from_export(frame, *self._cropper.box_on_export(roi, frame.size, self._name))
         self._trusted = 0 if cropped.codes else self._trusted - 1  # a blank frame says nothing about the next
@@ -98,10 +102,17 @@ class FrameCropper:
             return Candidate.of(self._cropper.unusable(scan, box, "no_scan"))
         return self._from_photo(scan.plane, bounds)
 
-    def _from_export(self, frame: Image.Image, box: Box, drawn_box: Box | None = None) -> Crop:
-        view, cropped = self._cropper.view, crop(frame, box)
-        cropped = cropped.convert("L") if view.channels == 1 else cropped
-        return _shrunk(self._cropper.from_pixels(cropped, box, drawn_box), view)
+    def _from_export(self, frame: Frame, box: Box, drawn_box: Box | None = None) -> Candidate:
+        cropper, is_grey = self._cropper, self._cropper.view.channels == 1
+        preview, pixels = frame.part(box, max(min(box[2:]) // PREVIEW_SIDE, 1), is_grey)
+
+        def finish() -> Crop:
+            cropped = pixels().convert("L") if is_grey else pixels()
+            return _shrunk(cropper.from_pixels(cropped, box, drawn_box), cropper.view)
+
+        if quality.may_be_refused(box, preview):
+            return replace(Candidate.of(finish()), preview=preview)
+        return Candidate(preview, [], finish, held=box[2] * box[3] * cropper.view.channels)
 
     def _from_photo(self, plane: ScreenPlane, bounds: Bounds) -> Candidate:
         view, side = self._cropper.view, math.sqrt(math.prod(plane.size_of(bounds)))

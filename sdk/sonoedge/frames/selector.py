@@ -11,6 +11,7 @@ from sonoedge.regions import quality
 from sonoedge.regions.cropper import Crop
 
 MAX_KEPT = 256
+MAX_HELD = 40_000_000  # samples, in all the frames that are not yet finished
 LUCKY = 0.05  # this share of another organ's frames may pass the wrong-input check by chance
 RUNNERS_UP = 4
 # Frames of another organ that do pass the check only just pass it. The right organ's mean score is far lower.
@@ -46,6 +47,7 @@ class FrameSelector(Generic[Checked]):
     def __init__(self, share: float, check: Callable[[Crop], Checked]) -> None:
         self._share, self._check = share, check
         self._seen = self._added = 0
+        self._held = 0  # at most, as some may since have been finished or dropped
         self._ranked: list[_Frame[Checked]] = []
         self._refusals: Counter[tuple[str, ...]] = Counter()  # by reason codes
         self._examples: dict[tuple[str, ...], _Frame[Checked]] = {}  # the first frame with each
@@ -64,6 +66,9 @@ class FrameSelector(Generic[Checked]):
         if len(self._ranked) > MAX_KEPT:
             self._best_usable()  # first, so that unusable frames do not push out usable ones
             del self._ranked[MAX_KEPT:]
+        self._held += candidate.held
+        if self._held > MAX_HELD:
+            self._spare_memory()
         return place < min(self._wanted + RUNNERS_UP, MAX_KEPT)
 
     def skip(self) -> None:
@@ -82,6 +87,15 @@ class FrameSelector(Generic[Checked]):
             self._wrong_organ = self._wrong_organ or self._check(replace(chosen[0].crop, codes=["wrong_input"]))
             return [self._wrong_organ]
         return [self._checked(frame) for frame in sorted(chosen, key=lambda frame: frame.number)]
+
+    def _spare_memory(self) -> None:
+        """The best are finished first, as they are the likeliest to be needed."""
+        waiting = [(frame, frame.state) for frame in self._ranked if isinstance(frame.state, Candidate)]
+        self._held = sum(candidate.held for _, candidate in waiting)
+        for frame, candidate in waiting:
+            if self._held > MAX_HELD and candidate.held:
+                frame.state = Candidate.of(candidate.finish())
+                self._held -= candidate.held
 
     def _only_just_pass(self, chosen: list[_Frame[Checked]]) -> bool:
         scores = [score for frame in chosen if (score := self._checked(frame).wrong_input_score) is not None]

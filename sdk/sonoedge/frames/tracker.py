@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Floats
-from sonoedge.frames.aligner import FrameAligner, Match, pyramid
-from sonoedge.inputs.still import DecodedImage
+from sonoedge.frames.aligner import FrameAligner, Match, pyramid, shrunk
+from sonoedge.inputs.frame import Frame
 from sonoedge.preprocess import NEAREST
 from sonoedge.screen.geometry import SQUARE, is_convex, scaling, transform_points
 from sonoedge.screen.scan import Scan, on_plane, search, set_upright
@@ -39,27 +39,27 @@ class ScreenTracker:
     def has_plane(self) -> bool:
         return self._aligner is not None
 
-    def see(self, frame: Image.Image) -> tuple[Scan, bool]:
+    def see(self, picture: Frame) -> tuple[Scan, bool]:
         """The frame's scan, and whether it could be tracked onto the plane."""
-        picture = DecodedImage.of(frame)
         self._age += 1
         if self._aligner:
             return self._follow(picture, self._aligner)
-        if self._scan and not self._scan.plane and self._is_as_before(picture, UPRIGHT):
+        if self._scan and not self._scan.plane and self._is_as_before(picture, fingerprint(picture)):
             self._scan = replace(self._scan, picture=picture)
             return self._scan, True
-        scan = self._remember(search(picture, self._source, *self._runtime))
+        scan = self._remember(search(picture, self._source, *self._runtime), fingerprint(picture))
         if scan.bounds:  # until a scan shows, a dark frame could be either
             self._source = scan.source
         if scan.plane and (scan.bounds or scan.basis == "display"):
             self._source, self._whole_display = "photo", scan.basis == "display"
             self._on_its_side = scan.plane.on_its_side if scan.bounds else None
-            self._use_as_reference(scan, pyramid(frame))
+            self._use_as_reference(scan, pyramid(grey := shrunk(picture)))
+            self._fingerprint = _on_plane(grey, scan.plane.homography)
         return scan, True
 
-    def _follow(self, picture: DecodedImage, aligner: FrameAligner) -> tuple[Scan, bool]:
+    def _follow(self, picture: Frame, aligner: FrameAligner) -> tuple[Scan, bool]:
         assert self._scan is not None
-        levels = pyramid(picture.image)
+        levels = pyramid(grey := shrunk(picture))
         match = self._match(aligner, levels, self._motion)
         if match.agreement < GOOD_AGREEMENT:  # perhaps a jolt, so the locator offers another start
             found = search(picture, "photo", *self._runtime, turn_of(self._motion @ self._homography))
@@ -72,11 +72,12 @@ class ScreenTracker:
                     found = replace(found, plane=replace(found.plane, on_its_side=True))
                 if tracked and found.plane:
                     self._on_its_side = found.plane.on_its_side or self._on_its_side
-                    self._use_as_reference(self._remember(found), levels)
+                    self._use_as_reference(self._remember(found, _on_plane(grey, found.plane.homography)), levels)
                 return found, tracked
         self._motion, homography = match.motion, match.motion @ self._homography
         as_sharp = self._crispness / MAX_SOFTENING < match.crispness < self._crispness * MAX_SOFTENING
-        if as_sharp and self._is_as_before(picture, homography):
+        seen = _on_plane(grey, homography)
+        if as_sharp and self._is_as_before(picture, seen):
             plane = self._scan.plane.later(picture, homography) if self._scan.plane else None
             self._scan = replace(self._scan, picture=picture, plane=plane)
             return self._scan, True
@@ -87,7 +88,7 @@ class ScreenTracker:
             # The plane cannot be turned now, as boxes lie on it already.
             self._on_its_side = set_upright(scan, *self._runtime).plane is not scan.plane
             scan = replace(scan, plane=replace(scan.plane, on_its_side=self._on_its_side))
-        self._remember(scan)
+        self._remember(scan, seen)
         self._crispness = match.crispness
         if scan.plane and match.agreement < GOOD_AGREEMENT and as_sharp:
             self._use_as_reference(scan, levels)
@@ -102,21 +103,25 @@ class ScreenTracker:
         self._aligner = FrameAligner(levels, scan.plane)
         self._homography, self._motion, self._crispness = scan.plane.homography, UPRIGHT, 1.0
 
-    def _remember(self, scan: Scan) -> Scan:
-        self._scan, self._age = scan, 0
-        self._fingerprint = fingerprint(scan.picture.image, scan.plane.homography if scan.plane else UPRIGHT)
+    def _remember(self, scan: Scan, seen: Floats) -> Scan:
+        self._scan, self._age, self._fingerprint = scan, 0, seen
         return scan
 
-    def _is_as_before(self, picture: DecodedImage, homography: Floats) -> bool:
+    def _is_as_before(self, picture: Frame, seen: Floats) -> bool:
         assert self._scan is not None
         if self._age >= MAX_AGE or picture.size != self._scan.picture.size:
             return False
-        change = np.abs(fingerprint(picture.image, homography) - self._fingerprint).mean()
+        change = np.abs(seen - self._fingerprint).mean()
         # While there is no scan, a slight change is enough, so that one is seen as soon as it appears.
         return bool(change < (MAX_CHANGE if self._scan.bounds else MAX_CHANGE / 10))
 
 
-def fingerprint(image: Image.Image, homography: Floats = UPRIGHT) -> Floats:
+def fingerprint(frame: Frame) -> Floats:
     """A few grey levels, which tell cheaply whether much has changed."""
-    picked = project(image, scaling(image.size) @ homography, (FINGERPRINT_SIDE, FINGERPRINT_SIDE), NEAREST)
-    return np.asarray(picked.convert("L").reduce(FINGERPRINT_SHRINK), float)
+    return np.asarray(frame.picked(FINGERPRINT_SIDE).reduce(FINGERPRINT_SHRINK), float)
+
+
+def _on_plane(grey: Image.Image, homography: Floats) -> Floats:
+    """The same, of the screen alone."""
+    picked = project(grey, scaling(grey.size) @ homography, (FINGERPRINT_SIDE, FINGERPRINT_SIDE), NEAREST)
+    return np.asarray(picked.reduce(FINGERPRINT_SHRINK), float)

@@ -11,6 +11,7 @@ from PIL import Image
 from sonoedge.errors import InputError
 from sonoedge.inputs.dicom_identity import OnePatient
 from sonoedge.inputs.formats import VIDEOS, File, format_of, opened
+from sonoedge.inputs.frame import Frame
 from sonoedge.inputs.limits import check_clip
 from sonoedge.inputs.opening import open_image
 from sonoedge.inputs.quiet import quietly
@@ -59,20 +60,24 @@ def frames(source: Clip | File, name: str, patient: OnePatient | None = None) ->
     >>> [frame.mode for frame in frames(sonoedge.Clip([sonoedge.SAMPLE] * 2), "the sweep")]
     ['RGB', 'RGB']
     """
+    return (frame.image for frame in read_frames(source, name, patient))
+
+
+def read_frames(source: Clip | File, name: str, patient: OnePatient | None = None) -> Iterator[Frame]:
     count = 0
     for count, frame in enumerate(_decoded(source, name, patient or OnePatient()), 1):
-        check_clip(name, frames=count, pixels=frame.width * frame.height)
+        check_clip(name, frames=count, pixels=frame.size[0] * frame.size[1])
         yield frame
     if not count:
         again = "An iterator can be read only once" if isinstance(source, Clip) else "Record or copy it again"
         raise InputError(f"{name} has no frames, and a clip needs at least one. {again}.")
 
 
-def _decoded(source: Clip | File, name: str, patient: OnePatient) -> Iterator[Image.Image]:
+def _decoded(source: Clip | File, name: str, patient: OnePatient) -> Iterator[Frame]:
     if isinstance(source, Clip):
         for number, frame in enumerate(source.frames):
             label = f"frame {number} of {name}"
-            yield read_still(patient.admit(name_of(frame, label), frame), label)
+            yield Frame.of(read_still(patient.admit(name_of(frame, label), frame), label))
         return
     with opened(source, name) as file:
         kind = format_of(file)
@@ -85,7 +90,7 @@ def _decoded(source: Clip | File, name: str, patient: OnePatient) -> Iterator[Im
 
             yield from video.frames(file, kind, name)
         else:
-            yield read_still(source, name)
+            yield Frame.of(read_still(source, name))
 
 
 def _is_animated(file: BinaryIO, name: str) -> bool:

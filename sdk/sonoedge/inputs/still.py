@@ -4,7 +4,6 @@ import io
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,10 +12,11 @@ from PIL import Image, UnidentifiedImageError
 from sonoedge.arrays import Pixels
 from sonoedge.errors import Error, InputError, needs_extra
 from sonoedge.inputs import containers, jpeg, png, raster
-from sonoedge.inputs.formats import FROM_CAMERA, VIDEOS, cut_short, damaged, explained, format_of, opened
+from sonoedge.inputs.formats import FROM_CAMERA, FROM_SCANNER, VIDEOS, cut_short, damaged, explained, format_of, opened
 from sonoedge.inputs.limits import check_pixels
 from sonoedge.inputs.opening import FORMATS, open_image
 from sonoedge.inputs.quiet import quietly
+from sonoedge.preprocess import Box, crop
 
 Still = str | os.PathLike[str] | bytes | Image.Image | Pixels
 Size = tuple[int, int]
@@ -28,17 +28,33 @@ QUARTER_TURNS = (5, 6, 7, 8)
 KNOWN_STARTS = (jpeg.START, png.START, b"II*\0", b"MM\0*")
 
 
-@dataclass(frozen=True)
 class DecodedImage:
     """A picture decoded at a half, a quarter or an eighth of its size, or in full."""
 
-    image: Image.Image
-    size: Size  # upright, and in full
-    full: Callable[[], Image.Image]
+    def __init__(self, image: Image.Image, size: Size, full: Callable[[], Image.Image]) -> None:
+        self.image, self._full = image, full
+        self.size = size  # upright, and in full
+        self.from_scanner = FROM_SCANNER in image.info
 
     @staticmethod
     def of(image: Image.Image) -> "DecodedImage":
         return DecodedImage(image, image.size, lambda: image)
+
+    @property
+    def decoded_size(self) -> Size:
+        return self.image.size
+
+    def full(self) -> Image.Image:
+        return self._full()
+
+    def crop(self, box: Box) -> Image.Image:
+        """From the picture in full."""
+        return crop(self.full(), box)
+
+    def reduced(self, box: Box, shrink: int) -> Image.Image:
+        """From the picture as it was decoded, with this many pixels to a side averaged."""
+        x, y, width, height = box
+        return self.image.reduce(shrink, (x, y, x + width, y + height))
 
 
 def name_of(still: object, otherwise: str) -> str:
@@ -122,7 +138,7 @@ def _open(file: BinaryIO, name: str) -> Image.Image:
         from sonoedge.inputs import dicom
 
         if not dicom.is_clip(file, name):
-            return next(dicom.frames(file, name))
+            return next(dicom.frames(file, name)).image
     elif kind == "gif" or kind not in VIDEOS:
         image = open_image(file, name)
         if raster.is_one_picture(image):

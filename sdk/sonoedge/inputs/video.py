@@ -3,35 +3,23 @@
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import numpy as np
-from PIL import Image
-
 from sonoedge.errors import InputError, needs_extra
-from sonoedge.inputs.aspect import stretched
 from sonoedge.inputs.containers import is_cut
 from sonoedge.inputs.formats import cut_short, explained, size_of
+from sonoedge.inputs.frame import Frame
 from sonoedge.inputs.limits import MAX_FRAME_PIXELS, MAX_SECONDS, check_clip
 
 with needs_extra("video"):
     import av
-    from av.video.reformatter import VideoReformatter
 
-# By the signs of a display matrix's a, b, c and d: Pillow's numbers for its flips and turns.
-TRANSPOSES: dict[tuple[int, ...], Any] = {
-    (-1, 0, 0, 1): 0,
-    (1, 0, 0, -1): 1,
-    (0, -1, 1, 0): 2,
-    (-1, 0, 0, -1): 3,
-    (0, 1, -1, 0): 4,
-    (0, 1, 1, 0): 5,
-    (0, -1, -1, 0): 6,
-}
+    from sonoedge.inputs.video_frame import Display
+
 DECODING = {"max_pixels": str(MAX_FRAME_PIXELS)}
 # In these the clock may jump, as where two recordings were joined. Players go straight on.
 BROADCAST, LONGEST_GAP = ("mpeg", "mpegts"), 10
 
 
-def frames(file: BinaryIO, demuxer: str, name: str) -> Iterator[Image.Image]:
+def frames(file: BinaryIO, demuxer: str, name: str) -> Iterator[Frame]:
     with explained(name):
         if is_cut(file, demuxer):
             raise cut_short(name)
@@ -40,13 +28,13 @@ def frames(file: BinaryIO, demuxer: str, name: str) -> Iterator[Image.Image]:
         with av.open(file, "r", demuxer, DECODING) as container:
             stream = _video_in(container, size, name)
             if (container.duration or 0) <= MAX_SECONDS * av.time_base:
-                yield from _images(stream, name)
+                yield from _frames(stream, name)
                 return
             for _ in _packets(stream, name):  # the stated length may be wrong, and counting is quick
                 pass
         file.seek(0)
         with av.open(file, "r", demuxer, DECODING) as container:
-            yield from _images(_video_in(container, size, name), name)
+            yield from _frames(_video_in(container, size, name), name)
 
 
 def _video_in(container: "av.container.InputContainer", size: int, name: str) -> Any:
@@ -88,21 +76,8 @@ def _decoded(stream: Any, name: str) -> Iterator["av.VideoFrame"]:
         raise cut_short(name)
 
 
-def _images(stream: Any, name: str) -> Iterator[Image.Image]:
-    converter, transpose = VideoReformatter(), None
-    across = float(stream.sample_aspect_ratio or 1)
-    for index, frame in enumerate(_decoded(stream, name)):
-        if not index:
-            transpose = _transpose(frame)  # only once, since reading side data keeps a frame from being freed
-        plane: Any = converter.reformat(frame, format="rgb24").planes[0]
-        image = Image.frombytes("RGB", (frame.width, frame.height), plane, "raw", "RGB", plane.line_size)
-        image = stretched(image, across, 1, name)
-        yield image if transpose is None else image.transpose(transpose)
-
-
-def _transpose(frame: "av.VideoFrame") -> Any:
-    matrix: Any = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return None
-    turn = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].astype(float)
-    return TRANSPOSES.get(tuple(np.rint(turn / (np.abs(turn).max() or 1)).astype(int).tolist()))
+def _frames(stream: Any, name: str) -> Iterator[Frame]:
+    display, across = None, float(stream.sample_aspect_ratio or 1)
+    for stored in _decoded(stream, name):
+        display = display or Display(stored, across, name)
+        yield display.frame(stored)

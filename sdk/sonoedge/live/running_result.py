@@ -15,6 +15,7 @@ from sonoedge.extract import Images, Rois, extract_crops, pair_up
 from sonoedge.frames.cropper import Candidate, FrameCropper
 from sonoedge.frames.selector import FrameSelector
 from sonoedge.inputs.dicom_identity import OnePatient
+from sonoedge.inputs.frame import Frame
 from sonoedge.inputs.still import Still, read_still
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model, to_result
@@ -97,7 +98,8 @@ class RunningResult:
         self._left_over: Floats | None = None
         if left_over is not None:
             with suppress(InputError):
-                frozen = FrameCropper(self._extractor.cropper, roi, NAME, source).candidate(read_still(left_over, NAME))
+                last = Frame.of(read_still(left_over, NAME))
+                frozen = FrameCropper(self._extractor.cropper, roi, NAME, source).candidate(last)
                 self._left_over = None if frozen.codes else _likeness(frozen)
         self._last: tuple[bytes, Status, Leaning] = b"", Status(), "neither"
         self._chosen: list[_ScoredFrame] = []
@@ -111,7 +113,7 @@ class RunningResult:
         """False if its region repeats the last one's: a frozen probe must not outvote what it showed before."""
         before, self.status = self.status, Status()
         name = f"frame {number} of {NAME}"
-        candidate = self._cropper.candidate(read_still(self._patient.admit(name, frame), name))
+        candidate = self._cropper.candidate(Frame.of(read_still(self._patient.admit(name, frame), name)))
         if self._left_over is not None and np.abs(_likeness(candidate) - self._left_over).mean() < SAME_PICTURE:
             return False
         if is_new := (content := _content(candidate)) != self._last[0]:
@@ -126,7 +128,7 @@ class RunningResult:
 
     def _rank(self, candidate: Candidate, number: int) -> tuple[Status, Leaning]:
         crop = self._extractor.checked(replace(candidate.finish(), name=NAME))
-        self._selector.add(replace(candidate, finish=lambda: crop), number)
+        self._selector.add(replace(candidate, finish=lambda: crop, held=0), number)
         if (chosen := self._selector.best()) != self._chosen:
             self._chosen, self._pooled = chosen, self._pool(chosen)
         return Status(not crop.codes, tuple(map(Reason.of, crop.codes))), self._leaning(crop)

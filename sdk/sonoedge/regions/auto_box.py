@@ -6,7 +6,7 @@ from PIL import Image
 
 from sonoedge.inputs.still import Still, name_of, read_reduced
 from sonoedge.manifest import View
-from sonoedge.preprocess import BILINEAR, Box, crop
+from sonoedge.preprocess import BILINEAR, Box
 from sonoedge.regions.colour import find_colour
 from sonoedge.regions.organ import OrganLocator
 from sonoedge.screen.geometry import Bounds, part_of, to_box, widen
@@ -70,4 +70,4 @@ def _overview(scan: Scan, area: Bounds, mode: str) -> Image.Image:
     if scan.plane:
         patch = scan.plane.patch(area, max(min(scan.plane.size_of(area)) // OVERVIEW_SIDE, 1), mode)
         return scan.plane.clean(patch.rectified(BILINEAR), area)
-    return crop(scan.picture.full(), box_on(scan, area))
+    return scan.picture.crop(box_on(scan, area))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
+from sonoedge.inputs.still import DecodedImage
 from sonoedge.manifest import View
 from sonoedge.preprocess import Box, Roi, crop, is_full, locate, own_picture, to_tensor
 from sonoedge.regions import quality
@@ -100,12 +101,12 @@ class Cropper:
             return None
         return widen(bounds, self.view.margin, plane.area or bounds)
 
-    def refuse_whole_screen(self, image: Image.Image, roi: Roi, name: str) -> Crop | None:
+    def refuse_whole_screen(self, picture: DecodedImage, roi: Roi, name: str) -> Crop | None:
         """An unusable crop if the box holds a whole screen. The model might answer, and a banner would be kept."""
-        box = locate(roi, image.size, name)
-        if box[2] * box[3] < MOST_OF_PICTURE * image.width * image.height:
+        box = locate(roi, picture.size, name)
+        if box[2] * box[3] < MOST_OF_PICTURE * picture.size[0] * picture.size[1]:
             return None
-        whole = is_whole_screen(image if is_full(roi) else crop(image, box), self.backend, self.threads)
+        whole = is_whole_screen(picture.full() if is_full(roi) else picture.crop(box), self.backend, self.threads)
         return self._blank("export", box, ["whole_screen"]) if whole else None
 
     def not_found(self, scan: Scan) -> Crop:

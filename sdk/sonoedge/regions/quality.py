@@ -11,6 +11,7 @@ WRONG_INPUTS = ("wrong_input", "box_too_tight", "box_too_loose", "turned")
 NO_CHECK = np.array([-1.0])
 MIN_SIDE = 16
 MIN_SPREAD = 2.0  # standard deviation in grey levels: JPEG noise on a flat field stays under it
+COARSE_SIDE = 24
 CLARITY_SIDE = 96  # coarse enough that sensor noise and compression count for little
 MAX_STEP = 40  # grey levels, so that callipers and lettering do not outweigh tissue
 
@@ -22,6 +23,12 @@ def crop_codes(box: Box, tensor: Pixels) -> list[str]:
     if all(_is_flat(tensor[..., channel]) for channel in range(tensor.shape[2])):
         return ["blank"]
     return []
+
+
+def may_be_refused(box: Box, preview: Image.Image) -> bool:
+    """Whether `crop_codes` could refuse this grey crop. A coarse copy is flatter than any tensor, and costs less."""
+    coarse = preview.reduce(max(min(preview.size) // COARSE_SIDE, 1))
+    return min(box[2:]) < MIN_SIDE or _is_flat(np.asarray(coarse), 2 * MIN_SPREAD)
 
 
 def output_codes(outputs: dict[str, Floats], view: int = 0) -> list[str]:
@@ -36,7 +43,8 @@ def clarity(region: Image.Image) -> float:
     """The mean step between neighbouring pixels. Blur, poor contact and low gain all lower it."""
     small = region.convert("L").resize((CLARITY_SIDE, CLARITY_SIDE), BILINEAR)
     levels = np.asarray(small, np.int16)
-    return sum(float(np.minimum(np.abs(np.diff(levels, axis=axis)), MAX_STEP).mean()) for axis in (0, 1))
+    steps = np.abs(np.concatenate([levels[1:] - levels[:-1], levels[:, 1:] - levels[:, :-1]], None))
+    return 2 * int(np.minimum(steps, MAX_STEP).sum()) / steps.size
 
 
 def wrong_input_score(outputs: dict[str, Floats], view: int) -> float:
@@ -49,7 +57,7 @@ def _wrong_input_scores(outputs: dict[str, Floats], view: int) -> Floats:
     return outputs.get(numbered(WRONG_INPUT, view), NO_CHECK).ravel()
 
 
-def _is_flat(levels: Pixels) -> bool:
+def _is_flat(levels: Pixels, spread: float = MIN_SPREAD) -> bool:
     """The variance by one dot product, as `std` would take a twentieth of a compact model's whole time."""
     offsets = levels.ravel().astype(np.float32) - np.float32(levels[0, 0])
-    return bool(offsets @ offsets - offsets.sum() ** 2 / offsets.size < MIN_SPREAD**2 * offsets.size)
+    return bool(offsets @ offsets - offsets.sum() ** 2 / offsets.size < spread**2 * offsets.size)

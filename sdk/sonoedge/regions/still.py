@@ -46,7 +46,7 @@ def cut(picture: DecodedImage, scan: Scan | None, given: InputImage, cropper: Cr
         return _by_rule(scan, cropper)[0]
     if scan is None:
         image = picture.full()
-        refused = cropper.refuse_whole_screen(image, roi, name)
+        refused = cropper.refuse_whole_screen(DecodedImage.of(image), roi, name)
         return refused or cropper.from_export(image, *cropper.box_on_export(roi, image.size, name))
     return _by_box_on_photo(scan, locate(roi, picture.size, name), cropper)
 
@@ -63,7 +63,8 @@ def cut_scan(scan: Scan, given: InputImage, cropper: Cropper) -> Crop:
     if scan.plane:
         return replace(cropper.from_photo(scan.plane, part_of(scan.bounds, size, box)), box=box)
     assert scan.image is not None
-    return cropper.refuse_whole_screen(scan.image, box, given.name) or cropper.from_export(scan.image, box)
+    refused = cropper.refuse_whole_screen(DecodedImage.of(scan.image), box, given.name)
+    return refused or cropper.from_export(scan.image, box)
 
 
 def cut_stored(stored: StoredCrop, cropper: Cropper) -> Crop:

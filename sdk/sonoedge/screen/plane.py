@@ -154,10 +154,11 @@ class ScreenPlane:
 
     def size_of(self, bounds: Bounds) -> Size:
         left, top, right, bottom = bounds
-        return true_size(self.photo.image, self.onto(bounds), self.pose.aspect * (right - left) / (bottom - top))
+        aspect = self.pose.aspect * (right - left) / (bottom - top)
+        return true_size(self.photo.decoded_size, self.onto(bounds), aspect)
 
     def patch(self, bounds: Bounds, shrink: int = 1, mode: str = "RGB") -> Patch:
-        return cut_out(self.photo.image, self.drift @ self.onto(bounds), self.size_of(bounds), shrink, mode)
+        return cut_out(self.photo, self.drift @ self.onto(bounds), self.size_of(bounds), shrink, mode)
 
     def view(self, bounds: Bounds) -> Image.Image:
         """Rectified, with the reflection still on. To save time, colour is resampled more coarsely."""

@@ -11,9 +11,7 @@ from PIL import Image
 from sonoedge import backends
 from sonoedge.arrays import Floats
 from sonoedge.errors import InputError
-from sonoedge.inputs.formats import FROM_SCANNER
 from sonoedge.inputs.still import DecodedImage, Still, name_of, read_reduced
-from sonoedge.preprocess import crop
 from sonoedge.result import Reason
 from sonoedge.screen import checks, outline, upright
 from sonoedge.screen.cues import Cues
@@ -101,7 +99,7 @@ class Scan:
             return None
         if self.plane:
             return self.plane.clean(self.plane.view(self.bounds), self.bounds)
-        return crop(self.picture.full(), to_box(self.bounds, self.picture.size))
+        return self.picture.crop(to_box(self.bounds, self.picture.size))
 
     @cached_property
     def reasons(self) -> tuple[Reason, ...]:
@@ -227,7 +225,7 @@ def is_whole_screen(image: Image.Image, backend: str | None, threads: int | None
 
 
 def could_be_photo(picture: DecodedImage) -> bool:
-    return _is_large(picture) and FROM_SCANNER not in picture.image.info
+    return _is_large(picture) and not picture.from_scanner
 
 
 def _is_large(picture: DecodedImage) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from sonoedge.arrays import Floats
+from sonoedge.inputs.still import DecodedImage
 from sonoedge.preprocess import BICUBIC
 from sonoedge.screen.geometry import SQUARE, Size, scaling, side_lengths, transform_points, window
 
@@ -27,20 +28,21 @@ class Patch:
         return project(self.pixels, self.homography, self.size, resample)
 
 
-def true_size(image: Image.Image, homography: Floats, aspect: float) -> Size:
+def true_size(photo: Size, homography: Floats, aspect: float) -> Size:
     """The least size with this aspect that has a pixel for each of the photo's, so that nothing aliases."""
-    width, height = side_lengths(scaling(image.size) @ homography)
+    width, height = side_lengths(scaling(photo) @ homography)
     height = min(max(height, width / aspect), MAX_SIDE / max(aspect, 1))
     return max(round(height * aspect), 1), max(round(height), 1)
 
 
-def cut_out(image: Image.Image, homography: Floats, size: Size, shrink: int, mode: str) -> Patch:
-    """`homography` leads to shares of `image`. Its pixels are averaged `shrink` to a side, and `size` divided."""
-    to_pixels = scaling(image.size) @ homography
+def cut_out(photo: DecodedImage, homography: Floats, size: Size, shrink: int, mode: str) -> Patch:
+    """`homography` leads to shares of `photo`. Its pixels are averaged `shrink` to a side, and `size` divided."""
+    limits = photo.decoded_size
+    to_pixels = scaling(limits) @ homography
     corners = transform_points(to_pixels, SQUARE)
-    left, top = np.clip(corners.min(0) - REACH * shrink, 0, np.subtract(image.size, 1)).astype(int).tolist()
-    right, bottom = np.clip(corners.max(0) + REACH * shrink, (left + 1, top + 1), image.size).astype(int).tolist()
-    part = image.reduce(shrink, (left, top, right, bottom)).convert(mode)
+    left, top = np.clip(corners.min(0) - REACH * shrink, 0, np.subtract(limits, 1)).astype(int).tolist()
+    right, bottom = np.clip(corners.max(0) + REACH * shrink, (left + 1, top + 1), limits).astype(int).tolist()
+    part = photo.reduced((left, top, right - left, bottom - top), shrink).convert(mode)
     to_part = np.linalg.inv(window((left, top, left + shrink, top + shrink))) @ to_pixels
     return Patch(part, to_part, (max(size[0] // shrink, 1), max(size[1] // shrink, 1)))
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import BinaryIO
 
-from PIL import Image
-
 from sonoedge.errors import InputError, needs_extra
-from sonoedge.inputs.formats import FROM_SCANNER, explained
+from sonoedge.inputs.formats import explained
+from sonoedge.inputs.frame import Frame
 from sonoedge.inputs.quiet import quietly
 
 with needs_extra("dicom"):
@@ -31,19 +31,18 @@ def is_clip(file: BinaryIO, name: str) -> bool:
         return pixels.is_video or pixels.count > 1
 
 
-def frames(file: BinaryIO, name: str) -> Iterator[Image.Image]:
+def frames(file: BinaryIO, name: str) -> Iterator[Frame]:
     with _explained(name):
         pixels = _pixel_data(file, name)
-        images = pixels.video() if pixels.is_video else displayed(pixels)
+        shown = pixels.video() if pixels.is_video else displayed(pixels, partial(_explained, name))
         from_scanner = text(pixels.header, "Modality") == "US"
     while True:
         with _explained(name):  # left before each yield, as the caller's own warnings must not be silenced
-            image = next(images, None)
-        if image is None:
+            frame = next(shown, None)
+        if frame is None:
             return
-        if from_scanner:
-            image.info[FROM_SCANNER] = True
-        yield image
+        frame.from_scanner = from_scanner
+        yield frame
 
 
 def _pixel_data(file: BinaryIO, name: str) -> PixelData:

@@ -1,15 +1,22 @@
 """Frames as a viewer shows them: in RGB or grey, behind their shutter, and with square pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw
 from pydicom import Dataset
 
 from sonoedge.errors import InputError
-from sonoedge.inputs.aspect import stretched
+from sonoedge.inputs.aspect import is_stretched, stretched
 from sonoedge.inputs.dicom.header import number, numbers, of_frame, text
 from sonoedge.inputs.dicom.levels import Levels
 from sonoedge.inputs.dicom.pixels import PixelData
+from sonoedge.inputs.frame import Frame
+from sonoedge.preprocess import Box, crop
 
 # The inverses of the equations in DICOM PS3.3 C.7.6.3.1.2.
 TO_RGB = {
@@ -20,19 +27,39 @@ SPACINGS = ("PixelAspectRatio", "PixelSpacing", "ImagerPixelSpacing", "NominalSc
 SHUTTER_EDGES = ("LeftVertical", "UpperHorizontal", "RightVertical", "LowerHorizontal")
 
 
-def displayed(pixels: PixelData) -> Iterator[Image.Image]:
+def displayed(pixels: PixelData, explained: Callable[[], AbstractContextManager[None]]) -> Iterator[Frame]:
+    """`explained` goes around each conversion, which waits until a part of the frame is asked for."""
     header, levels = pixels.header, Levels(pixels)
+
+    def cut(samples: NDArray[Any] | Image.Image, colours: str, index: int, box: Box) -> Image.Image:
+        if isinstance(samples, Image.Image):
+            return crop(samples, box)
+        x, y, width, height = box
+        part = np.ascontiguousarray(samples[y : y + height, x : x + width])
+        is_plain_colour = part.ndim == 3 and part.itemsize == 1 and pixels.bits_stored >= 8
+        with explained():
+            image = Image.fromarray(part if is_plain_colour else levels(part, index))
+            return image if part.ndim == 2 or colours == "RGB" else image.convert("RGB", _to_rgb(colours, pixels.name))
+
     for index in range(pixels.count):
-        samples, colours = pixels.frame(index)
-        is_plain_colour = samples.ndim == 3 and samples.itemsize == 1 and pixels.bits_stored >= 8
-        image = Image.fromarray(samples if is_plain_colour else levels(samples, index))
-        if samples.ndim == 3 and colours != "RGB":
-            if (matrix := TO_RGB.get(colours.removesuffix("_422"))) is None:
-                raise InputError(f"{pixels.name} has {colours:.16} colours, which cannot be read. Export it as RGB.")
-            image = image.convert("RGB", matrix)
-        image = _shuttered(image, of_frame(header, "FrameDisplayShutterSequence", index))
-        tall = _pixel_height(of_frame(header, "PixelMeasuresSequence", index)) or _pixel_height(header) or 1
-        yield stretched(image, max(1 / tall, 1), max(tall, 1), pixels.name)
+        if not index or levels.varies:
+            shutter = of_frame(header, "FrameDisplayShutterSequence", index)
+            tall = _pixel_height(of_frame(header, "PixelMeasuresSequence", index)) or _pixel_height(header) or 1
+            is_plain = not (text(shutter, "ShutterShape") or is_stretched(1, tall))
+        samples, colours = pixels.decoded(index)
+        size = samples.size if isinstance(samples, Image.Image) else (samples.shape[1], samples.shape[0])
+        frame = Frame(size, partial(cut, samples, colours, index))
+        # Samples of over two bytes may be shown on a scale that depends on the whole frame.
+        if is_plain and getattr(samples, "itemsize", 1) <= 2:
+            yield frame
+        else:
+            yield Frame.of(stretched(_shuttered(frame.image, shutter), max(1 / tall, 1), max(tall, 1), pixels.name))
+
+
+def _to_rgb(colours: str, name: str) -> tuple[float, ...]:
+    if (matrix := TO_RGB.get(colours.removesuffix("_422"))) is None:
+        raise InputError(f"{name} has {colours:.16} colours, which cannot be read. Export it as RGB.")
+    return matrix
 
 
 def _pixel_height(holder: Dataset) -> float | None:

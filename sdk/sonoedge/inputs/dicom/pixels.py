@@ -16,6 +16,7 @@ from sonoedge.errors import InputError
 from sonoedge.inputs import jpeg
 from sonoedge.inputs.dicom.header import number, numbers, text
 from sonoedge.inputs.formats import VIDEOS, cut_short, damaged, format_of, size_of
+from sonoedge.inputs.frame import Frame
 from sonoedge.inputs.limits import check_clip, check_pixels
 from sonoedge.inputs.opening import open_image
 
@@ -66,6 +67,11 @@ class PixelData:
 
     def frame(self, index: int) -> tuple[NDArray[Any], str]:
         """Unsigned samples with all their bits, and their photometric interpretation."""
+        samples, colours = self.decoded(index)
+        return np.asarray(samples), colours
+
+    def decoded(self, index: int) -> tuple[NDArray[Any] | Image.Image, str]:
+        """The same, but an RGB JPEG stays as Pillow holds it, as copying it would take half as long as decoding it."""
         options: dict[str, Any] = {
             "rows": self.height,
             "columns": self.width,
@@ -95,7 +101,7 @@ class PixelData:
         unsigned = samples.astype(f"u{samples.dtype.itemsize}", copy=False)
         return unsigned, "RGB" if found["photometric_interpretation"] == "RGB" else self.colours
 
-    def video(self) -> Iterator[Image.Image]:
+    def video(self) -> Iterator[Frame]:
         from sonoedge.inputs import video
 
         stream = io.BytesIO(self._joined(self.fragments[0]))
@@ -155,14 +161,17 @@ class PixelData:
             parts.append(self.file.read(length))
         return b"".join(parts)
 
-    def _from_jpeg(self, data: bytes) -> tuple[NDArray[Any], str]:
+    def _from_jpeg(self, data: bytes) -> tuple[NDArray[Any] | Image.Image, str]:
         """Pillow is the fastest at this, and the stream's own markers tell its colours better than the header does."""
         image: Any = open_image(io.BytesIO(data), self.name)
         check_clip(self.name, pixels=image.width * image.height if self.count > 1 else 0)
         marked = "jfif" in image.info or "adobe" in image.info or image.layer[0][1:3] != image.layer[-1][1:3]
         if self.colours == "RGB" and not marked and image.mode == "RGB" and image.layer[0][0] not in b"Rr":
             image.draft("YCbCr", image.size)  # which leaves the samples as they are
-        samples = np.asarray(image)
+        image.load()
         if jpeg.is_cut(io.BytesIO(data), image):
             raise cut_short(self.name)
+        if image.mode == "RGB" and self.bits_stored >= 8:
+            return image, "RGB"
+        samples = np.asarray(image)
         return samples, "RGB" if samples.ndim == 3 else self.colours if self.samples == 1 else "MONOCHROME2"
