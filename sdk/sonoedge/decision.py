@@ -1,6 +1,7 @@
 """From the members' logits to an answer, or to the reasons for withholding one."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +11,15 @@ from sonoedge.manifest import Calibration, Manifest
 
 SMALLEST_PROBABILITY = 1e-12  # keeps logarithms finite
 
+Moved = Callable[[], Iterable[Floats]]  # works out a run's [member, class] logits under each small move of the box
+
 
 @dataclass(frozen=True)
 class Evidence:
     """What the graph made of one patient. A run is one pass of it, on one usable image of each view."""
 
     logits: Floats  # [run, member, class], all finite
-    moved: Sequence[Callable[[], Floats]] = ()  # for each run, its logits under small moves of the box
+    moved: Sequence[Moved] = ()  # for each run
     image_only: bool = False  # a clinical value is missing
     from_clip: bool = False
     from_photo: bool = False
@@ -41,7 +44,7 @@ class Decision:
 
 
 def softmax(logits: Floats) -> Floats:
-    odds: Floats = np.exp(logits - logits.max(-1, keepdims=True), dtype=np.float64)
+    odds: Floats = np.exp((logits - logits.max(-1, keepdims=True)).astype(np.float64, copy=False))
     odds /= odds.sum(-1, keepdims=True)
     return odds
 
@@ -73,8 +76,7 @@ def decide(manifest: Manifest, evidence: Evidence) -> Decision:
 
 def pool(logits: Floats, calibration: Calibration, weights: Sequence[float] = ()) -> Floats:
     """Calibrate the mean of [run, member, class] logits. More runs add no certainty, as they may repeat."""
-    mean = average(softmax(logits), weights).mean(0) if weights else softmax(logits).mean((0, 1))
-    return calibrate(mean, calibration.temperature_single, calibration.offsets)
+    return _pooled(softmax(logits), calibration, weights)
 
 
 def risk(evidence: Evidence, calibration: Calibration, positive: int) -> float:
@@ -86,14 +88,18 @@ def risk(evidence: Evidence, calibration: Calibration, positive: int) -> float:
     return max(float(pool(logits, calibration, evidence.weights)[positive]) for logits in pools)
 
 
-def highest_risk(logits: Floats, calibration: Calibration, positive: int, weights: Sequence[float] = ()) -> float:
-    """Among [run, member, class] logits, each taken alone. One that is NaN counts as certain disease."""
-    alone = calibrate(average(softmax(logits), weights), calibration.temperature_single, calibration.offsets)
-    return float(np.nan_to_num(alone[:, positive], nan=1).max())
+def highest_risk(
+    logits: Iterable[Floats], calibration: Calibration, positive: int, weights: Sequence[float] = ()
+) -> float:
+    """Among [member, class] logits, each taken alone. One that is NaN counts as certain disease."""
+    shares = average(softmax(np.array(list(logits))), weights)
+    risks = calibrate(shares, calibration.temperature_single, calibration.offsets)[:, positive].tolist()
+    return max(1.0 if math.isnan(each) else float(each) for each in risks)
 
 
 def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, share: float | None) -> Decision:
-    each, probabilities = softmax(evidence.logits), pool(evidence.logits, calibration, evidence.weights)
+    each = softmax(evidence.logits)
+    probabilities = _pooled(each, calibration, evidence.weights)
     entropy, top = float(uncertainty(probabilities)), int(probabilities.argmax())
     negative = positive is not None and top != positive
     limit = calibration.limit(evidence.from_photo)
@@ -118,9 +124,9 @@ def _decide(evidence: Evidence, calibration: Calibration, positive: int | None, 
         if negative and not codes:
             codes = _codes_unless_one_run_clears(evidence, alone[:, positive].argsort().tolist(), calibration, positive)
     elif positive is not None and negative and not codes and calibration.box_moves:
-        survives = highest_risk(evidence.moved[0](), calibration, positive, evidence.weights) < limit
-        codes = [] if survives else ["depends_on_box"]
-    return Decision(each.mean(0), probabilities, entropy, tuple(codes), None if share is None else vote)
+        risks = (highest_risk([moved], calibration, positive, evidence.weights) for moved in evidence.moved[0]())
+        codes = [] if all(moved_risk < limit for moved_risk in risks) else ["depends_on_box"]
+    return Decision(each.sum(0) / len(each), probabilities, entropy, tuple(codes), None if share is None else vote)
 
 
 def _codes_unless_one_run_clears(
@@ -134,6 +140,11 @@ def _codes_unless_one_run_clears(
             return []
         codes.update(alone.codes)
     return ["depends_on_box" if "depends_on_box" in codes else "cannot_rule_out"]
+
+
+def _pooled(shares: Floats, calibration: Calibration, weights: Sequence[float]) -> Floats:
+    mean = average(shares, weights).mean(0) if weights else shares.sum((0, 1)) / (shares.shape[0] * shares.shape[1])
+    return calibrate(mean, calibration.temperature_single, calibration.offsets)
 
 
 def _vote(votes: Ints, top: int, positive: int | None, share: float | None) -> int:

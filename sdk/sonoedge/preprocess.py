@@ -84,8 +84,9 @@ def own_picture(tensor: Pixels, view: View) -> Pixels:
 
 def _picture(region: Image.Image, view: View) -> Pixels:
     # Grey is resized once, and only then repeated for a network that takes colour.
-    plain = region.convert("L" if view.channels == 1 or region.mode == "L" else "RGB")
-    resized = _resize(plain, view).convert("L" if view.channels == 1 else "RGB")
+    mode = "L" if view.channels == 1 else "RGB"
+    resized = _resize(region if region.mode in ("L", mode) else region.convert(mode), view)
+    resized = resized if resized.mode == mode else resized.convert(mode)
     return np.frombuffer(resized.tobytes(), np.uint8).reshape(view.height, view.width, view.channels)
 
 

@@ -117,3 +117,10 @@ def test_a_vote_against_the_pooled_probability_withholds_the_answer(judge, posit
     calibration = Calibration(1.0, [0.0, 0.0], 0.9, 0.5)
     decision = judge(np.log([[[0.45, 0.55]]] * positive + [[[0.99, 0.01]]] * negative), calibration, 1, share)
     assert (decision.top, decision.vote, not decision.codes) == (0, vote, confident)
+
+
+def test_no_move_is_tried_after_one_that_fails(judge):
+    moves = iter(images(0.1, 0.9, 0.1, 0.1))
+    calibration = replace(PLAIN, box_moves=True)
+    assert judge(images(0.1), calibration, 1, moved=[lambda: moves]).codes == ("depends_on_box",)
+    assert len(list(moves)) == 2

@@ -7,6 +7,7 @@ from PIL import Image
 from sonoedge import ImageResult, InputError
 from sonoedge.manifest import View
 from sonoedge.preprocess import BILINEAR, coverage, locate, parse_roi, to_tensor
+from sonoedge.regions.quality import crop_codes
 
 PAD, CROP = View(32, 32, 1, "pad"), View(28, 28, 1, "crop", short_side=32)
 NOISE = np.random.default_rng(0).integers(0, 256, (50, 91), np.uint8)
@@ -55,3 +56,12 @@ def test_a_box_is_clipped(roi, box):
 def test_a_bad_box_is_refused(roi):
     with pytest.raises(InputError, match="box"):
         locate(roi, (100, 80), "scan")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (60, 60), (112, 40)])
+def test_a_crop_is_blank_just_when_its_levels_hardly_spread(shape):
+    random = np.random.default_rng(0)
+    for spread in random.uniform(0, 4, 50):
+        levels = random.normal(100, spread, shape).astype(np.uint8)
+        levels[len(levels) // 5] += random.integers(0, 30, dtype=np.uint8)
+        assert (crop_codes((0, 0, 99, 99), levels[..., None]) == ["blank"]) == (levels.std() < 2)

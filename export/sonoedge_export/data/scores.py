@@ -1,6 +1,6 @@
 """What a graph made of many cases, in the form that the SDK decides from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from sonoedge.arrays import Flags, Floats, Ints
 from sonoedge.backends import Runner
-from sonoedge.decision import Evidence
+from sonoedge.decision import Evidence, Moved
 from sonoedge.manifest import Manifest
 from sonoedge.result import ADVICE
 from sonoedge.scoring import run_graph
@@ -21,7 +21,7 @@ from sonoedge_export.errors import NothingUsableError
 class ScoredDataset:
     dataset: Dataset
     logits: Floats  # [row, member, class]. NaN where the SDK refuses the row
-    moved: Sequence[Callable[[], Floats]] = ()  # for each row, where a saved graph is at hand
+    moved: Sequence[Moved] = ()  # for each row, where a saved graph is at hand
     refusals: Sequence[str] = ()  # a reason code for each refused row
     refused: Mapping[ExamKey, list[Floats]] = field(default_factory=dict)  # the logits of wrong inputs
     weights: Sequence[float] = ()  # of the members
@@ -61,7 +61,7 @@ class ScoredDataset:
         """For all of one patient's usable rows, which their refused ones may count against."""
         return replace(self.evidence(rows), refused=self.refused.get(self.dataset.exam_key(rows[0]), ()))
 
-    def _moved(self, rows: Sequence[int] | Ints) -> list[Callable[[], Floats]]:
+    def _moved(self, rows: Sequence[int] | Ints) -> list[Moved]:
         return [self.moved[row] for row in rows] if self.moved else []
 
 

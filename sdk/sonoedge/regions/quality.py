@@ -1,5 +1,7 @@
 """Crops that cannot be judged, whether they come from a photo or an export."""
 
+import math
+
 import numpy as np
 from PIL import Image
 
@@ -34,9 +36,9 @@ def may_be_refused(box: Box, preview: Image.Image) -> bool:
 def output_codes(outputs: dict[str, Floats], view: int = 0) -> list[str]:
     """The reason codes that make a crop unusable, from the graph's outputs for its view."""
     scores = _wrong_input_scores(outputs, view)
-    if not (np.isfinite(scores).all() and np.isfinite(outputs[LOGITS]).all()):
+    if not all(map(math.isfinite, scores + outputs[LOGITS].ravel().tolist())):
         return ["invalid_output"]
-    return [WRONG_INPUTS[scores.argmax()]] if scores.max() > 0 else []
+    return [WRONG_INPUTS[scores.index(max(scores))]] if max(scores) > 0 else []
 
 
 def clarity(region: Image.Image) -> float:
@@ -49,15 +51,20 @@ def clarity(region: Image.Image) -> float:
 
 def wrong_input_score(outputs: dict[str, Floats], view: int) -> float:
     """About -0.5 for the right organ, and above 0 for anything else."""
-    return float(_wrong_input_scores(outputs, view)[0])
+    return _wrong_input_scores(outputs, view)[0]
 
 
-def _wrong_input_scores(outputs: dict[str, Floats], view: int) -> Floats:
+def _wrong_input_scores(outputs: dict[str, Floats], view: int) -> list[float]:
     """In the order of WRONG_INPUTS. A graph may have only the first, or none."""
-    return outputs.get(numbered(WRONG_INPUT, view), NO_CHECK).ravel()
+    scores: list[float] = outputs.get(numbered(WRONG_INPUT, view), NO_CHECK).ravel().tolist()
+    return scores
 
 
 def _is_flat(levels: Pixels, spread: float = MIN_SPREAD) -> bool:
-    """The variance by one dot product, as `std` would take a twentieth of a compact model's whole time."""
+    """Two rows that differ enough put a floor under the variance, and save working it out."""
+    least = spread**2 * levels.size
+    upper, lower = (levels[len(levels) * fifths // 5].tobytes() for fifths in (1, 3))
+    if math.dist(upper, lower) ** 2 / 2 >= least:
+        return False
     offsets = levels.ravel().astype(np.float32) - np.float32(levels[0, 0])
-    return bool(offsets @ offsets - offsets.sum() ** 2 / offsets.size < spread**2 * offsets.size)
+    return bool(offsets @ offsets - offsets.sum() ** 2 / offsets.size < least)

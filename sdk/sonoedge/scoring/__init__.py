@@ -1,7 +1,7 @@
 """Running the graph on a patient's crops."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sonoedge.arrays import Floats
 from sonoedge.backends import Runner
 from sonoedge.clinical import Encoded
-from sonoedge.decision import Evidence
+from sonoedge.decision import Evidence, Moved
 from sonoedge.manifest import Manifest
 from sonoedge.manifest.tensors import HEATMAP, LOGITS, numbered
 from sonoedge.regions import quality
@@ -26,7 +26,7 @@ class Run(NamedTuple):
     """One pass of the graph, on one crop of each view."""
 
     logits: Floats  # [member, class]
-    moved: Callable[[], Floats]  # works out the logits under small moves of the box
+    moved: Moved
     codes: list[list[str]]  # for each view, why the graph refuses its crop
     outputs: dict[str, Floats]
 

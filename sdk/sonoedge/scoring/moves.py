@@ -1,7 +1,6 @@
 """Small moves of the box. A negative must survive them, or a user could redraw the box until one comes."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
+from sonoedge.decision import Moved
 from sonoedge.manifest import View
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge.preprocess import BILINEAR
@@ -23,7 +23,8 @@ def move(tensor: Pixels, first: float, last: float) -> Pixels:
     """Move the box within the tensor, so that a ready-made crop is tested too. Beyond its edge it is mirrored."""
     height, width, channels = tensor.shape
     across, down = width // 8 + 1, height // 8 + 1
-    padded = np.pad(tensor, [(down, down), (across, across), (0, 0)], "symmetric")
+    taller = np.concatenate([tensor[:down][::-1], tensor, tensor[::-1][:down]])  # np.pad takes five times as long
+    padded = np.concatenate([taller[:, :across][:, ::-1], taller, taller[:, ::-1][:, :across]], 1)
     left, top = across + round(first * width), down + round(first * height)
     right, bottom = across + width + round(last * width), down + height + round(last * height)
     image = Image.fromarray(padded if channels == 3 else padded[..., 0])
@@ -32,22 +33,28 @@ def move(tensor: Pixels, first: float, last: float) -> Pixels:
 
 def move_view(tensor: Pixels, view: View, first: float, last: float) -> Pixels:
     """Each of the pictures in a view's tensor moves by itself."""
+    if not view.others:
+        return move(tensor, first, last)
     moved = np.zeros_like(tensor)
     for window in view.windows:
         moved[window] = move(tensor[window], first, last)
     return moved
 
 
-def moved_logits(run: Runner, views: Iterable[View], feeds: Iterable[NDArray[Any]]) -> Callable[[], Floats]:
-    """[move, member, class] for one run's inputs, or NaN for a moved box that the wrong-input check refuses.
+def moved_logits(run: Runner, views: Collection[View], feeds: Sequence[NDArray[Any]]) -> Moved:
+    """One run's logits under each move in turn, or NaN for a moved box that the wrong-input check refuses.
 
-    They are worked out on demand, as few runs ever need them.
+    Each is worked out on demand: only a negative needs any, and it needs none after the first that it fails.
     """
-    boxed, inputs = {index: view for index, view in enumerate(views) if view.region == "box"}, list(feeds)
+    known: dict[tuple[float, float], Floats] = {}
 
-    def logits(first: float, last: float) -> Floats:
-        changed = (move_view(each, boxed[at], first, last) if at in boxed else each for at, each in enumerate(inputs))
-        outputs = run(*(each[None] for each in changed))
-        return outputs[LOGITS] * (np.nan if any(quality.output_codes(outputs, view) for view in boxed) else 1)
+    def logits(corners: tuple[float, float]) -> Floats:
+        if corners not in known:
+            boxed = {index: view for index, view in enumerate(views) if view.region == "box"}
+            changed = (move_view(each, boxed[at], *corners) if at in boxed else each for at, each in enumerate(feeds))
+            outputs = run(*(each[None] for each in changed))
+            is_refused = any(quality.output_codes(outputs, view) for view in boxed)
+            known[corners] = outputs[LOGITS][0] * np.nan if is_refused else outputs[LOGITS][0]
+        return known[corners]
 
-    return cache(lambda: np.concatenate([logits(*corners) for corners in MOVES]))
+    return lambda: map(logits, MOVES)
