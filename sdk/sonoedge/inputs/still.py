@@ -24,6 +24,7 @@ Size = tuple[int, int]
 EXIF_ORIENTATION, EXIF_DETAILS, EXIF_EXPOSURE_TIME = 0x0112, 0x8769, 0x829A
 # For each orientation, Pillow's number for the flip or turn that undoes it.
 TRANSPOSES: dict[int, Any] = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
+READ_AT_ONCE = 2**19  # bytes. A JPEG decoder is slower near the end of what it has been given
 QUARTER_TURNS = (5, 6, 7, 8)
 KNOWN_STARTS = (jpeg.START, png.START, b"II*\0", b"MM\0*")
 
@@ -152,6 +153,7 @@ def _load(
     width, height = image.size
     shrink = factor(image.size)
     is_shrunk = shrink > 1 and image.draft(image.mode, (max(width // shrink, 1), max(height // shrink, 1)))
+    image.decodermaxblock = READ_AT_ONCE  # type: ignore[attr-defined]
     flat = raster.load(image, file, name)
     with suppress(Exception):  # the tags may be broken in any way
         if EXIF_EXPOSURE_TIME in image.getexif().get_ifd(EXIF_DETAILS):

@@ -1,10 +1,12 @@
 """What makes a photo too poor to judge. Each limit is about where simulated photos begin to change answers."""
 
+from functools import cache
+
 import numpy as np
 from PIL import Image
 
-from sonoedge.arrays import Floats, Pixels
-from sonoedge.screen.geometry import Bounds, Size, scaling, side_lengths
+from sonoedge.arrays import Flags, Floats, Ints, Pixels
+from sonoedge.screen.geometry import Bounds, Size, median, scaling, side_lengths
 from sonoedge.screen.locator import SIDE, sigmoid
 from sonoedge.screen.plane import ScreenPlane
 
@@ -39,7 +41,7 @@ def of_place(plane: ScreenPlane, bounds: Bounds, size: Size) -> list[str]:
     if detail < MIN_DETAIL:
         return ["too_small"]
     scale = max(plane.photo.size) / SIDE / detail  # from the thumbnail's pixels to the model's
-    softness = np.exp(2 * np.median(plane.maps.blur[plane.lit])) - SHARPEST**2
+    softness = np.exp(2 * median(plane.maps.blur[plane.lit])) - SHARPEST**2
     found = {
         "blur": softness * scale**2 > MAX_BLUR**2 or plane.edge_width * scale > MAX_EDGE_WIDTH,
         "glare": sigmoid(plane.under(plane.maps.glare, bounds)).mean() > MAX_GLARE,
@@ -59,16 +61,25 @@ def _fringes(levels: Floats) -> float:
 
     A wall or a slit has power all along a ray of the spectrum, so a peak counts only as far as it rises above its ray.
     """
-    taper = np.outer(*(np.hanning(side + 2)[1:-1] for side in levels.shape))
+    taper, coarser, finer, in_spectrum, is_fine = _spectrum(*levels.shape)
     power = np.abs(np.fft.fft2((levels - levels.mean()) * taper)) ** 2
     bands = power
-    for axis in (0, 1):
-        bands = bands + np.roll(bands, 1, axis) + np.roll(bands, -1, axis)
-    down, across = (np.fft.fftfreq(side, 1 / side) for side in levels.shape)
-    coarser, finer = (
-        bands[np.ix_(*(np.rint(step * cycles).astype(int) for cycles in (down, across)))] for step in (0.6, 1.4)
-    )
-    in_spectrum = np.outer(*(1.4 * np.abs(cycles) < len(cycles) / 2 for cycles in (down, across)))
-    peaks = (bands - coarser - finer * in_spectrum)[np.hypot(down[:, None], across) >= MIN_CYCLES]
+    for _ in range(2):  # with their neighbours, down and then across
+        wrapped = np.concatenate([bands[-1:], bands, bands[:1]])
+        bands = (bands + wrapped[:-2] + wrapped[2:]).T
+    peaks = (bands - bands.take(coarser) - bands.take(finer) * in_spectrum)[is_fine]
     least = ORGAN_CONTRAST**2 * taper.size * np.square(taper).sum()
     return float(np.sqrt(2 * peaks.max(initial=0) / max(power.sum(), least)))
+
+
+@cache
+def _spectrum(height: int, width: int) -> tuple[Floats, Ints, Ints, Flags, Flags]:
+    """The taper. Then for each frequency: a coarser and a finer one on its ray, if that exists, and if it counts."""
+    down, across = (np.fft.fftfreq(side, 1 / side) for side in (height, width))
+    coarser, finer = (
+        (np.rint(step * down)[:, None] % height * width + np.rint(step * across) % width).astype(int)
+        for step in (0.6, 1.4)
+    )
+    in_spectrum = np.outer(*(1.4 * np.abs(cycles) < len(cycles) / 2 for cycles in (down, across)))
+    taper = np.outer(*(np.hanning(side + 2)[1:-1] for side in (height, width)))
+    return taper, coarser, finer, in_spectrum, np.hypot(down[:, None], across) >= MIN_CYCLES

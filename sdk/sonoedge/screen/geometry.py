@@ -13,6 +13,8 @@ Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 Size = tuple[int, int]  # width, height
 
 SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
+NEXT, PREVIOUS = [1, 2, 3, 0], [3, 0, 1, 2]  # of its corners or sides
+FROM_MIDDLE = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
 WHOLE = 0.0, 0.0, 1.0, 1.0
 USUAL_FOCAL_LENGTH = 0.8  # of the photo's longer side: a phone's main lens
 FARTHEST_CORNER = 1e6
@@ -25,16 +27,29 @@ class Pose(NamedTuple):
 
 
 def transform_points(homography: Floats, points: Floats) -> Floats:
-    lifted = points @ homography[:, :2].T + homography[:, 2]
-    transformed: Floats = lifted[..., :2] / lifted[..., 2:]
+    lifted = _lifted(homography, points)
+    transformed: Floats = (lifted[:2] / lifted[2]).T.reshape(points.shape)
     return transformed
 
 
 def within(homography: Floats, points: Floats, reach: float = 0.5) -> Flags:
     """Which points lie within `reach` of the rectangle's middle, in its shares. Those beyond its horizon do not."""
-    inverse = np.linalg.inv(homography)
-    across, down, scale = (points @ row[:2] + row[2] for row in inverse)
-    return np.asarray(np.maximum(np.abs(across - scale / 2), np.abs(down - scale / 2)) < reach * scale)
+    lifted = _lifted(FROM_MIDDLE @ np.linalg.inv(homography), points)
+    across, down = np.abs(lifted[:2])
+    return np.asarray(np.maximum(across, down) < reach * lifted[2]).reshape(points.shape[:-1])
+
+
+def _lifted(homography: Floats, points: Floats) -> Floats:
+    """[(x, y, scale), point]. NumPy is several times slower along an axis as short as a point."""
+    lifted: Floats = homography[:, :2] @ points.reshape(-1, 2).T + homography[:, 2:]
+    return lifted
+
+
+def median(values: Floats) -> Floats:
+    """Along the first axis. For a few hundred numbers, `np.median` takes five times as long."""
+    ordered = np.sort(values, 0)
+    middle: Floats = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+    return middle
 
 
 @cache
@@ -92,19 +107,20 @@ def scaling(size: tuple[float, float] | Floats) -> Floats:
 
 def fit_homography(sources: Floats, targets: Floats, weights: Floats | float = 1.0, stiffness: float = 0) -> Floats:
     """By least squares. `stiffness` favours less perspective where the points say little of it."""
-    lifted = np.column_stack([sources, np.ones(len(sources))])
-    rows = np.zeros((2, len(sources), 8))
-    rows[0, :, :3] = rows[1, :, 3:6] = lifted
-    rows[:, :, 6:] = -targets.T[:, :, None] * sources
-    weighted = (rows * np.reshape(weights, (-1, 1))).reshape(-1, 8).T
-    normal = weighted @ rows.reshape(-1, 8) + np.diag([1e-12] * 6 + [stiffness] * 2)
-    return np.append(np.linalg.solve(normal, weighted @ targets.T.ravel()), 1).reshape(3, 3)
+    rows = np.zeros((9, 2, len(sources)))  # [term, axis, point], and the last term is the target
+    rows[:2, 0] = rows[3:5, 1] = sources.T
+    rows[2, 0] = rows[5, 1] = 1
+    rows[8] = targets.T
+    rows[6:8] = -rows[8] * rows[:2, :1]
+    sums = (rows[:8] * weights).reshape(8, -1) @ rows.reshape(9, -1).T
+    sums.flat[::10] += [1e-12] * 6 + [stiffness] * 2
+    return np.concatenate([np.linalg.solve(sums[:, :8], sums[:, 8]), [1]]).reshape(3, 3)
 
 
 def is_convex(corners: Floats) -> bool:
     """Clockwise on the screen, with no corner nearly straight."""
-    sides = np.roll(corners, -1, 0) - corners
-    following = np.roll(sides, -1, 0)
+    sides = corners[NEXT] - corners
+    following = sides[NEXT]
     turns = sides[:, 0] * following[:, 1] - sides[:, 1] * following[:, 0]
     return bool((turns > MIN_CORNER_SINE * np.hypot(*sides.T) * np.hypot(*following.T)).all())
 
@@ -147,5 +163,5 @@ def pose(homography: Floats, size: Size) -> Pose:
 def side_lengths(homography: Floats) -> Floats:
     """The width and height that a rectangle has in the picture, on its nearer sides."""
     corners = transform_points(homography, SQUARE)
-    lengths: Floats = np.hypot(*(np.roll(corners, -1, 0) - corners).T).reshape(2, 2).max(0)
+    lengths: Floats = np.hypot(*(corners[NEXT] - corners).T).reshape(2, 2).max(0)
     return lengths

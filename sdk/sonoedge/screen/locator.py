@@ -34,6 +34,7 @@ class Maps:
 
 MAPS = tuple(entry.name for entry in fields(Maps))
 CELLS = grid_centres(GRID)
+NEIGHBOURS = np.array([[0], [GRID], [1], [GRID + 1]])  # a cell, the one below, and those to their right
 
 
 def thumbnail(image: Image.Image) -> Pixels:
@@ -54,11 +55,12 @@ def look(pixels: Pixels, backend: str | None = None, threads: int | None = None)
 
 def sample(grid: Floats, points: Floats) -> Floats:
     """Read a map at [..., (x, y)] shares of the picture, between its cells."""
-    place = np.clip(points * GRID - 0.5, 0, GRID - 1.001)
+    place = np.minimum(np.maximum(points.reshape(-1, 2).T * GRID - 0.5, 0), GRID - 1.001)
     cell = place.astype(int)
-    column, row, right, lower = cell[..., 0], cell[..., 1], (place - cell)[..., 0], (place - cell)[..., 1]
-    above, below = (grid[line, column] * (1 - right) + grid[line, column + 1] * right for line in (row, row + 1))
-    blended: Floats = above * (1 - lower) + below * lower
+    right, lower = place - cell
+    corners = grid.take(cell[1] * GRID + cell[0] + NEIGHBOURS)
+    above, below = corners[:2] * (1 - right) + corners[2:] * right
+    blended: Floats = (above * (1 - lower) + below * lower).reshape(points.shape[:-1])
     return blended
 
 

@@ -32,11 +32,14 @@ def all_patches(mask: Flags) -> Iterator[Flags]:
 
 def surest_patch(logits: Floats) -> Flags:
     """The positive cells that are connected to the middle of the largest area of high logits."""
-    blocks = np.minimum(logits, 6).reshape(len(logits) // BLOCK, BLOCK, -1, BLOCK).mean((1, 3))
+    capped = np.minimum(logits, 6)
+    strips = capped.reshape(-1, BLOCK, capped.shape[1]).sum(1)
+    blocks = sum((strips[:, start::BLOCK] for start in range(1, BLOCK)), strips[:, ::BLOCK])
     for _ in range(2):
-        padded = np.pad(blocks, 1, "edge")
-        blocks = blocks + padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
-    row, column = np.unravel_index(blocks.argmax(), blocks.shape)
+        tall = np.concatenate([blocks[:1], blocks, blocks[-1:]])
+        wide = np.concatenate([blocks[:, :1], blocks, blocks[:, -1:]], 1)
+        blocks = blocks + tall[:-2] + tall[2:] + wide[:, :-2] + wide[:, 2:]
+    row, column = divmod(int(blocks.argmax()), blocks.shape[1])
     seeds = np.zeros(logits.shape, bool)
     seeds[BLOCK * row : BLOCK * (row + 1), BLOCK * column : BLOCK * (column + 1)] = True
     return flood(logits > 0, seeds)

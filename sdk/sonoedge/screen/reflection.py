@@ -10,12 +10,13 @@ from PIL import Image
 
 from sonoedge.arrays import Flags, Floats, Pixels
 from sonoedge.preprocess import BILINEAR
-from sonoedge.screen.geometry import grid_centres, transform_points
+from sonoedge.screen.geometry import grid_centres, median, transform_points
 from sonoedge.screen.locator import CELLS, GRID, SIDE, Maps
 
 GAMMA = 1.5  # light adds at 2.2, but phones flatten their tones, and then a reflection is more nearly an offset
 LIGHT = np.linspace(0, 1, 256, dtype=np.float32) ** GAMMA
 LUMA = np.array([[0.299], [0.587], [0.114]])
+THIRDS = np.full(3, 1 / 3)
 FITTED_CELLS = 600
 MIN_BLACK_CELLS = 8
 MAX_CAST = 0.45  # saturation
@@ -38,7 +39,7 @@ class Reflection:
         surface, gains = (self.surface @ LUMA, self.gains @ LUMA) if view.mode == "L" else (self.surface, self.gains)
         coarse = np.maximum(_terms((points - self.middle) / self.span) @ surface, 0).astype(np.float32)
         bands = []
-        for band, reflected, gain in zip(view.split(), np.moveaxis(coarse, -1, 0), gains, strict=True):
+        for band, reflected, gain in zip(view.split(), coarse.transpose(2, 0, 1), gains, strict=True):
             light = LIGHT.take(np.asarray(band)) - np.asarray(Image.fromarray(reflected).resize(view.size, BILINEAR))
             levels = np.clip(light * np.float32(gain), 0, 1) ** np.float32(1 / GAMMA)
             bands.append(Image.fromarray((levels * 255 + 0.5).astype(np.uint8)))
@@ -48,25 +49,26 @@ class Reflection:
 def measure_reflection(thumbnail: Pixels, maps: Maps, lit: Flags, white: float) -> Reflection:
     """`lit` marks the display's cells, and `white` is the grey level of its brightest marks."""
     cells = np.flatnonzero(lit)[:: 1 + 2 * (lit.sum() // (2 * FITTED_CELLS))]  # an odd step falls in no one column
-    light = LIGHT.take(np.asarray(Image.fromarray(thumbnail).reduce(SIDE // GRID)).reshape(-1, 3)[cells])
-    points = CELLS.reshape(-1, 2)[cells]
-    middle, span = points.mean(0), np.ptp(points, axis=0) / 2 + 1 / GRID
-    terms, black = _terms((points - middle) / span), maps.black.take(cells) > 0.5
+    light = LIGHT.take(np.asarray(Image.fromarray(thumbnail).reduce(SIDE // GRID)).reshape(-1, 3).take(cells, 0))
+    points = CELLS.reshape(-1, 2).T.take(cells, 1)
+    middle, span = points.mean(1), np.ptp(points, axis=1) / 2 + 1 / GRID
+    terms, black = _terms((points.T - middle) / span), maps.black.take(cells) > 0.5
     surface = _fit_under(terms, light, black) if black.sum() >= MIN_BLACK_CELLS else np.zeros((terms.shape[1], 3))
 
     # Tissue is grey, so its colour in the photo is the camera's and the panel's.
     tissue = np.maximum(light - terms @ surface, 0)[(maps.area.take(cells) > 0) & ~black]
-    saturation = np.ptp(tissue, axis=1) / (tissue.max(1) + 0.02)
+    channels = np.ascontiguousarray(tissue.T)
+    saturation = np.ptp(channels, axis=0) / (channels.max(0) + 0.02)
     if (grey := saturation < MAX_CAST).sum() >= MIN_BLACK_CELLS:  # the rest is a colour map, which must keep its hues
         tissue = tissue[grey]
-    cast = np.median(tissue, axis=0) + 0.02 if len(tissue) else np.ones(3)
-    headroom = (WHITE_MARGIN * white / 255) ** GAMMA - np.median(terms @ surface)
+    cast = median(tissue) + 0.02 if len(tissue) else np.ones(3)
+    headroom = (WHITE_MARGIN * white / 255) ** GAMMA - median((terms @ surface).ravel())
     return Reflection(surface, cast.mean() / cast / max(headroom, 1 / MAX_GAIN), middle, span)
 
 
 def _terms(points: Floats) -> Floats:
-    x, y = np.moveaxis(np.clip(points, -1, 1), -1, 0)
-    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], -1)
+    x, y = np.minimum(np.maximum(points.T, -1), 1)
+    return np.array([np.ones(x.shape), x, y, x * x, x * y, y * y]).T
 
 
 def _fit_under(terms: Floats, light: Floats, black: Flags) -> Floats:
@@ -76,7 +78,7 @@ def _fit_under(terms: Floats, light: Floats, black: Flags) -> Floats:
     for _ in range(ROUNDS):
         weighted = terms.T * weights / weights.sum()
         surface: Floats = np.linalg.solve(weighted @ terms + stiffness, weighted @ light)
-        excess = (light - terms @ surface).mean(1)
-        scatter = 2 * np.median(np.abs(excess[black])) + 1e-3
+        excess = (light - terms @ surface) @ THIRDS
+        scatter = 2 * median(np.abs(excess[black])) + 1e-3
         weights = np.where(excess < 0, np.where(black, 1, 3), black / (1 + (excess / scatter) ** 2))
     return surface
