@@ -5,7 +5,7 @@ from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 from sonoedge import SAMPLE
-from sonoedge.backends.onnx import SATURATION_PROBE
+from sonoedge.backends.self_test import SATURATION_PROBE
 from sonoedge.manifest.tensors import IMAGE
 from sonoedge.screen.geometry import Bounds
 from sonoedge_export.simulate.annotations import annotate

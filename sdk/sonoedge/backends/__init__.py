@@ -18,6 +18,8 @@ FILES = {"onnx": "model.onnx", "tflite": "model.tflite", "coreml": "model.mlpack
 # A phone has one runtime, which Python reaches through a bridge. By `sys.platform`, then back end.
 PHONE_MODULES = {"android": {"tflite": "tflite_android"}, "ios": {"coreml": "coreml_ios"}}
 MAX_DEFAULT_THREADS = 4  # past this, phones have only slow cores left
+# These run another back end's graph. They are used only when named, as they take half a second longer to start.
+BORROWERS = {"openvino": "onnx"}
 
 _supplied: dict[str, Callable[[bytes, int], Runner]] = {}  # by back end
 
@@ -37,11 +39,18 @@ def use_runtime(backend: str, start: Callable[[bytes, int], Runner]) -> None:
 
 def modules_here() -> dict[str, str]:
     """The module for each back end that this kind of device can have."""
-    return PHONE_MODULES.get(sys.platform) or {name: name for name in BACKENDS}
+    return PHONE_MODULES.get(sys.platform) or {name: name for name in (*BACKENDS, *BORROWERS)}
+
+
+def format_of(backend: str) -> str:
+    """Which of a bundle's graphs it runs."""
+    return BORROWERS.get(backend, backend)
 
 
 def start(backend: str, graph: bytes, threads: int | None = None) -> Runner:
-    threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+    # More threads than this process has cores would only wait for each other.
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    threads = min(threads or MAX_DEFAULT_THREADS, cores)
     if backend in _supplied:
         return _supplied[backend](graph, threads)
     runner: Runner = import_module(f"{__name__}.{modules_here()[backend]}").start(graph, threads)
@@ -59,17 +68,17 @@ def choose(bundle: Bundle, backend: str | None, threads: int | None) -> tuple[st
 
 
 def check_choice(backend: str | None, threads: int | None) -> None:
-    if backend is not None and backend not in BACKENDS:
-        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(BACKENDS)}.")
+    if backend is not None and backend not in (known := (*BACKENDS, *BORROWERS)):
+        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(known)}.")
     if threads is not None and not (isinstance(threads, int) and threads >= 1):
         raise BackendError(f"threads is {threads!r}. Give a whole number from 1 up.")
 
 
 def first_working(saved: Collection[str], backend: str | None, begin: Callable[[str], Runner]) -> tuple[str, Runner]:
-    candidates = [name for name in BACKENDS if name in saved and backend in (None, name)]
+    candidates = [name for name in ([backend] if backend else BACKENDS) if format_of(name) in saved]
     if not candidates:
         raise BackendError(
-            f"This bundle has no {backend or 'usable'} graph; it has: {', '.join(saved)}. "
+            f"This bundle has no {format_of(backend or 'usable')} graph; it has: {', '.join(saved)}. "
             "Use one of those, or export it again."
         )
     offered = _supplied or modules_here()
@@ -89,11 +98,11 @@ def first_working(saved: Collection[str], backend: str | None, begin: Callable[[
 
 def _start_checked(bundle: Bundle, backend: str, threads: int | None) -> Runner:
     try:
-        runner = start(backend, bundle.graphs[backend], threads)
+        runner = start(backend, bundle.graphs[format_of(backend)], threads)
         answers = list(run_each(runner, bundle.known_inputs))
     except Error:
         raise
     except Exception as error:  # the runtimes' exceptions share no other base
         raise BackendError(f"The {backend} runtime cannot run this bundle ({error}). Upgrade it.") from error
-    check_answers(bundle.manifest.graphs[backend], answers, backend)
+    check_answers(bundle.manifest.graphs[format_of(backend)], answers, backend)
     return runner

@@ -7,7 +7,7 @@ import numpy as np
 
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.backends import Runner
-from sonoedge.bundle import ASSETS
+from sonoedge.backends.self_test import SATURATION_PROBE
 from sonoedge.errors import needs_extra
 from sonoedge.manifest.tensors import IMAGE, in_order
 
@@ -18,7 +18,6 @@ with needs_extra("onnx"):
 onnxruntime.disable_telemetry_events()  # in case the host program imported it first
 
 PROVIDERS = ["CPUExecutionProvider"]
-SATURATION_PROBE = ASSETS / "saturation-probe.onnx"
 
 
 def start(graph: bytes, threads: int) -> Runner:
@@ -48,7 +47,6 @@ def start(graph: bytes, threads: int) -> Runner:
 
 @cache
 def _sums_saturate() -> bool:
-    """x86 without VNNI adds INT8 products in 16 bits. The probe's one convolution sums the largest there are."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     probe = onnxruntime.InferenceSession(SATURATION_PROBE.read_bytes(), options, providers=PROVIDERS)

@@ -5,11 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sonoedge.arrays import Floats
+from sonoedge.bundle import ASSETS
 from sonoedge.errors import BackendError
 from sonoedge.manifest import Graph, KnownOutput
 from sonoedge.manifest.tensors import LOGITS
 
 Answers = Sequence[Mapping[str, Floats]]  # the graph's outputs by name, for each test image
+
+# x86 without VNNI adds INT8 products in 16 bits. This one convolution sums the largest there are, and must give 255.
+SATURATION_PROBE = ASSETS / "saturation-probe.onnx"
 
 
 def check_answers(graph: Graph, answers: Answers, backend: str) -> None:

@@ -17,7 +17,7 @@ SAMPLE_BOX = (686, 480, 476, 354)
 SAMPLE_NOTE = "The sample is a simulated photo of a generated phantom, not a patient."
 
 model_option = click.option("--model", type=Path, help="A .sono bundle.  [default: the embedded model]")
-backend_option = click.option("--backend", help="onnx, tflite or coreml.  [default: the best at hand]")
+backend_option = click.option("--backend", help="onnx, tflite, coreml or openvino.  [default: the best at hand]")
 source_option = click.option("--source", help="photo or export.  [default: told from the picture]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -105,7 +105,7 @@ def unpack(bundle: Path | None, output: Path | None) -> None:
 @click.argument("image", type=Path, required=False)
 @click.option("--roi", help="x,y,w,h in pixels of IMAGE, or 'full' for a crop.  [default: each view's own rule]")
 @model_option
-@click.option("--backend", help="onnx, tflite or coreml.  [default: each that runs here]")
+@click.option("--backend", help="onnx, tflite, coreml or openvino.  [default: each of the first three]")
 @click.option("--threads", type=click.IntRange(min=1), help="[default: the cores, up to 4]")
 @click.option("--rounds", type=click.IntRange(1, 1000), default=20, show_default=True)
 @json_option

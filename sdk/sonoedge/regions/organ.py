@@ -34,7 +34,8 @@ class OrganLocator:
         settings = bundle.manifest.views[view].locator
         if settings is None:
             return None
-        return OrganLocator(settings, backends.start(backend, bundle.locators[view][backend], threads))
+        graph = bundle.locators[view][backends.format_of(backend)]
+        return OrganLocator(settings, backends.start(backend, graph, threads))
 
     def find(self, scan: Image.Image) -> Detection | None:
         """`scan` is the scan area alone."""

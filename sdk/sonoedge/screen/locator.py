@@ -72,6 +72,6 @@ def sigmoid(logits: Floats) -> Floats:
 @cache
 def _start(backend: str | None, threads: int | None) -> backends.Runner:
     def start(name: str) -> backends.Runner:
-        return backends.start(name, (FOLDER / backends.FILES[name]).read_bytes(), threads)
+        return backends.start(name, (FOLDER / backends.FILES[backends.format_of(name)]).read_bytes(), threads)
 
     return backends.first_working(backends.BACKENDS, backend, start)[1]
