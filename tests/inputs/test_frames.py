@@ -16,6 +16,7 @@ import sonoedge
 from sonoedge.extract import RegionExtractor
 from sonoedge.frames import selector
 from sonoedge.inputs.clip import frames, read_frames
+from sonoedge.inputs.frame import Frame
 from sonoedge.inputs.video_frame import TRANSPOSES, Display, PlanarFrame
 from sonoedge.manifest import View
 from sonoedge.preprocess import crop
@@ -89,6 +90,7 @@ def test_a_part_is_what_the_whole_frame_shows_there(kind):
         assert pixels().tobytes() == frame.crop(box).tobytes() == wanted.tobytes()
         assert np.abs(np.asarray(preview, int) - wanted.convert("L")).mean() < 3
     assert np.abs(np.asarray(frame.averaged(3), int) - frame.image.convert("L").reduce(3)).mean() < 3
+    assert np.abs(np.asarray(frame.picked(16), int) - Frame.of(frame.image).picked(16)).mean() < 3
 
 
 @pytest.mark.parametrize("channels", [1, 3])

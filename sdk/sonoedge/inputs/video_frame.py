@@ -14,7 +14,7 @@ from PIL import Image
 from sonoedge.inputs.aspect import is_stretched, stretched
 from sonoedge.inputs.formats import explained
 from sonoedge.inputs.frame import Frame, Part, averaged
-from sonoedge.preprocess import NEAREST, Box, crop
+from sonoedge.preprocess import Box, crop
 
 # By the signs of a display matrix's a, b, c and d: Pillow's numbers for its flips and turns.
 TRANSPOSES: dict[tuple[int, ...], Any] = {
@@ -51,7 +51,9 @@ class Display:
     def in_rgb(self, stored: av.VideoFrame) -> Image.Image:
         with explained(self.name):
             plane: Any = self._converter.reformat(stored, format="rgb24", threads=1).planes[0]
-            return Image.frombytes("RGB", (stored.width, stored.height), plane, "raw", "RGB", plane.line_size)
+            image = Image.new("RGB", (stored.width, stored.height), None)  # left unfilled
+            image.frombytes(plane, "raw", "RGB", plane.line_size)
+            return image
 
     def upright(self, image: Image.Image) -> Image.Image:
         return image.transpose(TRANSPOSES[self._signs]) if self._signs in TRANSPOSES else image
@@ -84,10 +86,12 @@ class PlanarFrame(Frame):
         return self._shown(averaged(self._brightness(np.s_[:, :]), shrink))
 
     def picked(self, side: int) -> Image.Image:
-        step = max(min(self.size) // (2 * side), 1)
-        return self._shown(self._brightness(np.s_[::step, ::step]).resize((side, side), NEAREST))
+        rows, columns = (
+            (2 * np.arange(side) + 1) * each // (2 * side) for each in (self._stored.height, self._stored.width)
+        )
+        return self._shown(self._brightness(np.ix_(rows, columns)))
 
-    def _brightness(self, window: tuple[slice, slice]) -> Image.Image:
+    def _brightness(self, window: Any) -> Image.Image:
         levels = _samples(self._stored.planes[0], self._bits)[window]
         levels = levels if self._bits == 8 else levels >> (self._bits - 8)
         return Image.frombuffer("L", levels.shape[::-1], np.ascontiguousarray(levels, np.uint8), "raw", "L", 0, 1)
