@@ -7,12 +7,16 @@ SIGNING := P4A_RELEASE_KEYSTORE P4A_RELEASE_KEYSTORE_PASSWD P4A_RELEASE_KEYALIAS
 
 .PHONY: sources libraries key apk ios
 
-# Both toolchains take one folder of sources.
+# Both toolchains take one folder of sources. With KEYS="lab.pub", the app imports only what those keys signed.
 sources:
 	rm -rf "$(BUILD)/app"
 	mkdir -p "$(BUILD)/app"
 	cp -R main.py sonoedge_app ../sdk/sonoedge "$(BUILD)/app"
 	find "$(BUILD)/app" -name __pycache__ -prune -exec rm -r {} +
+	@for key in $(KEYS); do \
+		grep -q "BEGIN PUBLIC KEY" "$$key" && ! grep -q "PRIVATE KEY" "$$key" || { echo "$$key is not a public key. Give a .pub file."; exit 1; }; \
+		cat "$$key" >> "$(BUILD)/app/sonoedge_app/assets/trusted-keys.txt"; \
+	done
 
 # Pure Python, so one copy serves both phones. Pillow is the phone's own.
 libraries: sources

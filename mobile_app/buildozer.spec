@@ -4,10 +4,11 @@
 title = sonoedge
 package.name = app
 package.domain = org.sonoedge
-version = 0.1.0
+version.regex = __version__ = "(.*)"
+version.filename = %(source.dir)s/sonoedge/version.py
 
 source.dir = build/app
-source.include_exts = py,png,jpg,ttf,txt,mo,sono,tflite
+source.include_exts = py,png,jpg,ttf,txt,mo,sono,tflite,bin,json
 
 # Pillow reads WebP only with libwebp. Everything after `android` is what Kivy's recipe needs.
 # ReportLab comes with the sources, since python-for-android's recipe for it is of an old release.
@@ -31,7 +32,7 @@ android.ndk_api = 24
 android.ndk = 28c
 android.archs = arm64-v8a,armeabi-v7a
 android.enable_androidx = True
-android.gradle_dependencies = com.google.ai.edge.litert:litert:1.4.1,androidx.core:core:1.13.1
+android.gradle_dependencies = com.google.ai.edge.litert:litert:1.4.1,androidx.core:core:1.13.1,org.bouncycastle:bcprov-jdk15to18:1.81
 android.res_xml = android/shared_paths.xml,android/no_transfer.xml
 
 # Release 2026.5.9 cannot install Kivy's dependencies. The cure is on this branch.

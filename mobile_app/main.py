@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from sonoedge import use_verifier
 from sonoedge_app.ui.window import configure
 
 
@@ -14,10 +15,14 @@ def main() -> None:
         from sonoedge_app.platforms.ios import Ios
 
         folder = Path.home() / "Library" / "Application Support" / "records"
-        Sonoedge(folder, Ios(folder)).run()
+        ios = Ios(folder)
+        use_verifier(ios.verify)
+        Sonoedge(folder, ios).run()
     else:
         from sonoedge_app.platforms.android import Android
+        from sonoedge_app.platforms.java_ed25519 import verify
 
+        use_verifier(verify)
         android = Android()
         Sonoedge(android.folder, android).run()
 

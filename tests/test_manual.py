@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 from urllib.parse import unquote
@@ -19,6 +21,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("calibration_data/*/*.md")])
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 INSTALLS = ("pip install ", "python3 -m venv ", "source .venv/", "make ")
+# What the snippets on clips leave to the host program
+HOSTS_NAMES = """import sonoedge
+model, box, buffer, width, height, stride, jpeg_bytes = sonoedge.load(), (0, 0, 9, 9), bytearray(), 9, 9, 36, b""
+result: sonoedge.Result | None
+def show_result(result: sonoedge.Result) -> None: ...
+def show_status(status: sonoedge.Status) -> None: ...
+"""
 COMMANDS = [*OWN_COMMANDS, *(entry.load() for entry in entry_points(group="sonoedge.commands"))]
 
 
@@ -36,6 +45,7 @@ def shapes(text):
     [
         ("README.md", []),
         ("docs/embed.md", ["demo.png", "scan.png", "crop.png"]),
+        ("docs/vendors.md", ["lab.pub", "signed.sono", "bom.json"]),
         ("docs/ship.md", ["model.sono", "report.html", "result.png"]),
         ("docs/notebook.md", ["model.sono"]),
     ],
@@ -64,6 +74,26 @@ def test_a_reader_can_follow_the_page(page, writes, command, tmp_path, monkeypat
             assert shapes(code) <= shapes(printed)
     assert printed
     assert [name for name in writes if not Path(name).is_file()] == []
+
+
+def test_the_sdks_snippets_pass_strict_mypy(tmp_path):
+    pages = ("README.md", "docs/embed.md", "docs/vendors.md", "docs/clips.md")
+    for page in pages:
+        program = "\n".join(code for language, code in BLOCK.findall(read(page)) if language == "python")
+        (tmp_path / f"{Path(page).stem}.py").write_text(HOSTS_NAMES * ("clips" in page) + program, "utf-8")
+    (tmp_path / "slips.py").write_text('import sonoedge\nsonoedge.load(backend="onx").predict(b"", source="foto")')
+    line = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", f"--cache-dir={tmp_path}", tmp_path]
+    report = subprocess.run(line, cwd=ROOT, capture_output=True, text=True).stdout
+    assert re.findall(r"(\w+)\.py:\d+: error", report) == ["slips"] * 2, report
+
+
+def test_each_hazard_names_tests_that_exist():
+    rows = [line for line in read("docs/hazards.md").splitlines() if re.match(r"\| (?!Hazard)", line)]
+    assert rows
+    for row in rows:
+        named = re.findall(r"\[`(test_\w+)`\]\(\.\./(.+?)\)", row)
+        assert named, row
+        assert [name for name, file in named if f"\ndef {name}(" not in read(file)] == []
 
 
 def test_the_example_protocol_fits_a_recipe(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
+from known_answers import save_known_answers
 from scan_examples import make_example
 from scan_network import ScanLocator
 from scan_training import train_locator
@@ -82,6 +83,7 @@ def save_locator(network: ScanLocator, library: Library, folder: Path, count: in
     for file in done.files:
         with write_whole(folder / FILES[file.name]) as target:
             target.write(file.saved)
+    save_known_answers(folder)
 
 
 if __name__ == "__main__":

@@ -88,7 +88,9 @@ def evaluate(
     models: File | Sequence[File] = (),
     *,
     split: str | None = None,
-    backend: str | None = None,
+    backend: sonoedge.Backend | None = None,
+    sha256: str | None = None,
+    trusted_keys: Sequence[File] | None = None,
     readers: Sequence[str] = (),
     by: Sequence[str] = (),
     shifts: bool = False,
@@ -109,7 +111,10 @@ def evaluate(
             _writable(report, ".html", ".htm")
 
     paths = [Path(models)] if isinstance(models, str | PathLike) else [*map(Path, models)] or [EMBEDDED]
-    loaded = {name: sonoedge.load(path, backend) for name, path in _by_name(paths).items()}
+    loaded = {
+        name: sonoedge.load(path, backend, sha256=sha256, trusted_keys=trusted_keys)
+        for name, path in _by_name(paths).items()
+    }
     table = Path(cases)
     found = evaluate_models(
         loaded, table, split, labels_per_image=labels_per_image, shifts=shifts, photos=photos, readers=readers, by=by
@@ -126,10 +131,12 @@ def calibrate(
     *,
     prevalence: float | str | None = None,
     split: str | None = None,
-    backend: str | None = None,
+    backend: sonoedge.Backend | None = None,
+    sha256: str | None = None,
+    trusted_keys: Sequence[File] | None = None,
     labels_per_image: bool = False,
 ) -> "RefitReport":
-    """Refit a bundle (with None, the embedded one) on a new site's cases, and write that site's bundle.
+    """Refit a bundle (with None, the embedded one) on a new site's cases, and write that site's bundle, unsigned.
 
     calibrate("site.csv", "model.sono", "site.sono", prevalence=0.05)
     """
@@ -137,7 +144,7 @@ def calibrate(
         from sonoedge_export.calibration.site import read_prevalence
         from sonoedge_export.workflows.recalibrate import recalibrate
 
-    bundle = Bundle.read(source := Path(model or EMBEDDED))
+    bundle = Bundle.read(source := Path(model or EMBEDDED), sha256=sha256, trusted_keys=trusted_keys)
     if Path(output).exists() and source.samefile(output):
         raise InputError(f"{output} is the bundle to refit, and cannot be rebuilt from the result. Name a new file.")
     path = _writable(output, ".sono")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from sonoedge.backends import BACKENDS
-from sonoedge.cli.commands import backend_option, json_option, model_option
+from sonoedge.backends import BACKENDS, Backend
+from sonoedge.cli.commands import backend_option, json_option, model_option, trust_options
 from sonoedge.errors import needs_extra
 from sonoedge_export import api
 from sonoedge_export.console import say
@@ -61,6 +61,7 @@ def export(
 )
 @click.option("--split", help="A split, or 'all'.  [default: test, if any]")
 @backend_option
+@trust_options
 @click.option(
     "--reader", "readers", metavar="COLUMN", multiple=True, help="A person's calls, alone and with the model."
 )
@@ -74,7 +75,9 @@ def evaluate(
     cases: Path,
     models: tuple[Path, ...],
     split: str | None,
-    backend: str | None,
+    backend: Backend | None,
+    sha256: str | None,
+    trusted_keys: tuple[Path, ...] | None,
     readers: tuple[str, ...],
     by: tuple[str, ...],
     shifts: bool,
@@ -89,6 +92,8 @@ def evaluate(
         models,
         split=split,
         backend=backend,
+        sha256=sha256,
+        trusted_keys=trusted_keys,
         readers=readers,
         by=by,
         shifts=shifts,
@@ -113,6 +118,7 @@ def evaluate(
 @click.option("--prevalence", metavar="SHARE", help="Of the positive class, such as 5%.  [default: as in the cases]")
 @click.option("--split", help="A split, or 'all'.  [default: calibration, if any]")
 @backend_option
+@trust_options
 @labels_per_image_option
 def calibrate(
     cases: Path,
@@ -120,12 +126,22 @@ def calibrate(
     output: Path,
     prevalence: str | None,
     split: str | None,
-    backend: str | None,
+    backend: Backend | None,
+    sha256: str | None,
+    trusted_keys: tuple[Path, ...] | None,
     labels_per_image: bool,
 ) -> None:
     """Refit a bundle's temperature, offset and thresholds on a new site's labelled cases."""
     report = api.calibrate(
-        cases, model, output, prevalence=prevalence, split=split, backend=backend, labels_per_image=labels_per_image
+        cases,
+        model,
+        output,
+        prevalence=prevalence,
+        split=split,
+        backend=backend,
+        sha256=sha256,
+        trusted_keys=trusted_keys,
+        labels_per_image=labels_per_image,
     )
     show(report.parts())
     say(f"Wrote {output}, version {report.bundle.manifest.version}. To read its card: sonoedge inspect {output}")

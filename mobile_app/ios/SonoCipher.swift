@@ -1,4 +1,4 @@
-// AES-GCM from CryptoKit, for platforms/ios.py. Each method rewrites a file in place. Keys and nonces are in base 64.
+// AES-GCM and Ed25519 from CryptoKit, for platforms/ios.py. A file is rewritten in place. Other bytes are in base 64.
 
 import CryptoKit
 import Foundation
@@ -19,6 +19,15 @@ public class SonoCipher: NSObject {
             let box = try AES.GCM.SealedBox(nonce: nonce, ciphertext: data.dropLast(16), tag: data.suffix(16))
             return try AES.GCM.open(box, using: key)
         }
+    }
+
+    @objc(verify:key:message:)
+    public func verify(_ signature: String, key: String, message: String) -> Bool {
+        guard let signature = Data(base64Encoded: signature), let raw = Data(base64Encoded: key),
+            let message = Data(base64Encoded: message),
+            let key = try? Curve25519.Signing.PublicKey(rawRepresentation: raw)
+        else { return false }
+        return key.isValidSignature(signature, for: message)
     }
 
     private func rewrite(

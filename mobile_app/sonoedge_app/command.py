@@ -7,14 +7,17 @@ from pathlib import Path
 
 import click
 
-from sonoedge import Error
+from sonoedge import Error, fingerprints
 
 
 @click.command()
 @click.option("--folder", type=Path, help="Where the history and models are kept.  [default: your settings folder]")
 @click.option("--camera", type=click.IntRange(min=0), default=0, show_default=True, help="Which webcam to use.")
-def app(folder: Path | None, camera: int) -> None:
+@click.option("--trusted-key", "keys", type=Path, multiple=True, help="Import only models that this .pub key signed.")
+def app(folder: Path | None, camera: int, keys: tuple[Path, ...]) -> None:
     """Open the clinician's app."""
+    if keys:
+        fingerprints(keys)  # refuses a wrong file now, and not at the first import
     if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"}:
         raise Error("There is no screen to open the app on: DISPLAY is not set. Run it from a desktop.")
     from sonoedge_app.workflow.clinic import claim
@@ -30,4 +33,4 @@ def app(folder: Path | None, camera: int) -> None:
         except ModuleNotFoundError as error:
             line = f'{sys.executable} -m pip install "sonoedge[app]"'
             raise Error(f"{error.name} is not installed. Run: {line}") from error
-        Sonoedge(folder, Desktop(camera)).run()
+        Sonoedge(folder, Desktop(camera, keys)).run()

@@ -117,6 +117,7 @@ class Exam:
     examiner: str = ""
     refusals: list[str] = field(default_factory=list)  # a reason's code for each photo or box that was refused
     changed: str = ""
+    provenance: dict[str, str] = field(default_factory=dict)  # of `answer`, as the SDK gives it. Older visits have none
 
     @property
     def day(self) -> date:

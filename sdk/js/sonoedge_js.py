@@ -13,11 +13,14 @@ import numpy as np
 from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 import sonoedge
+from sonoedge.archive import Archive
 from sonoedge.backends import Runner
 from sonoedge.inputs.clip import is_clip
 from sonoedge.manifest.tensors import in_order
+from sonoedge.signing import listed
 
 _kept: dict[int, Any] = {}  # models and streams, by the number that JavaScript knows them by
+_verdicts: dict[tuple[bytes, bytes, bytes], bool] = {}  # WebCrypto's, by key, signature and message
 
 
 def use_litert(compile_graph: Callable[[bytes], Any]) -> None:
@@ -36,6 +39,7 @@ def use_litert(compile_graph: Callable[[bytes], Any]) -> None:
         return run
 
     sonoedge.use_runtime("tflite", start)
+    sonoedge.use_verifier(_verify)
 
 
 def call(name: str, arguments: str, buffers: Any) -> str:
@@ -56,13 +60,31 @@ def call(name: str, arguments: str, buffers: Any) -> str:
 
 
 def load(key: int, bundle: bytes | None, options: dict[str, Any]) -> dict[str, Any]:
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "model.sono")).write_bytes(bundle or b"")
-        try:
-            model = _kept[key] = sonoedge.load(None if bundle is None else path, **options)
-        except sonoedge.BundleError as error:  # the caller gave no path
-            raise sonoedge.BundleError(str(error).replace(str(path), "The file")) from error
-    return {"manifest": json.loads(model.manifest.to_json()), "card": model.card}
+    keys = options.get("trustedKeys")
+    if keys is not None:  # as bytes, so that no text is taken for a path
+        keys = [each.encode() if isinstance(each, str) else each for each in listed(keys)]
+    model = _kept[key] = sonoedge.load(bundle, sha256=options.get("sha256"), trusted_keys=keys)
+    provenance = model.provenance.to_dict()
+    return {"manifest": json.loads(model.manifest.to_json()), "card": model.card, "provenance": provenance}
+
+
+def claim(bundle: bytes | str | None) -> dict[str, list[int]] | None:
+    """A bundle's signature, for WebCrypto to check."""
+    with suppress(Exception):  # it has none, or else the SDK says what is wrong when it opens the file
+        data = bundle if isinstance(bundle, bytes) else Path(bundle or sonoedge.EMBEDDED).read_bytes()
+        if signature := Archive.unzip(data).signature():
+            return {name: list(part) for name, part in asdict(signature).items()}
+    return None
+
+
+def settle(claimed: dict[str, list[int]], holds: bool) -> None:
+    _verdicts[bytes(claimed["key"]), bytes(claimed["value"]), bytes(claimed["message"])] = holds
+
+
+def _verify(key: bytes, signature: bytes, message: bytes) -> bool:
+    if (key, signature, message) not in _verdicts:
+        raise sonoedge.BackendError("This browser cannot check a model's signature. Update it, and use HTTPS.")
+    return _verdicts[key, signature, message]
 
 
 def predict(key: int, images: Any, options: dict[str, Any]) -> Any:
@@ -108,5 +130,17 @@ def close(key: int) -> None:
     _kept.pop(key, None)
 
 
-_FUNCTIONS = (load, predict, find_scan, file_kind, exif_for_png, sonoedge.frame_times, open_live, push, close)
+_FUNCTIONS = (
+    load,
+    claim,
+    settle,
+    predict,
+    find_scan,
+    file_kind,
+    exif_for_png,
+    sonoedge.frame_times,
+    open_live,
+    push,
+    close,
+)
 CALLS: dict[str, Callable[..., Any]] = {function.__name__: function for function in _FUNCTIONS}

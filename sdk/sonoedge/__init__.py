@@ -1,6 +1,6 @@
 """Ultrasound AI that runs offline, and says when not to trust it.
 
-The public names are those in `__all__` here and in `sonoedge.batch`, with `sonoedge.hospital.write_dicom`,
+The public names are those in `__all__` here, in `sonoedge.batch` and in `sonoedge.hospital`, with
 `sonoedge.inputs.clip.frames` and `sonoedge.preprocess.parse_roi`. To read the source, start at `model.py`.
 The examples in the docstrings continue from this one:
 
@@ -10,7 +10,9 @@ The examples in the docstrings continue from this one:
 >>> result = model.predict(sonoedge.SAMPLE, roi=(686, 480, 476, 354))
 """
 
-from sonoedge.backends import use_runtime
+import logging
+
+from sonoedge.backends import Backend, use_runtime
 from sonoedge.bundle import EMBEDDED, SAMPLE, Bundle
 from sonoedge.capture import Capture
 from sonoedge.cases.ids import id_fault
@@ -26,15 +28,17 @@ from sonoedge.model import Model, load
 from sonoedge.protocol import Advice, advise
 from sonoedge.regions.inputs import StoredCrop
 from sonoedge.render.wording import percent
-from sonoedge.result import ImageResult, Reason, Result
+from sonoedge.result import ImageResult, Provenance, Reason, Result, Source
 from sonoedge.screen.scan import Scan, find_scan
 from sonoedge.signing import fingerprints, use_verifier
 from sonoedge.spreadsheet import write_rows
+from sonoedge.version import __version__
 
 __all__ = [
     "EMBEDDED",
     "SAMPLE",
     "Advice",
+    "Backend",
     "BackendError",
     "Bundle",
     "BundleError",
@@ -47,12 +51,15 @@ __all__ = [
     "Live",
     "Manifest",
     "Model",
+    "Provenance",
     "Reason",
     "Result",
     "Scan",
+    "Source",
     "Status",
     "StoredCrop",
     "Text",
+    "__version__",
     "advise",
     "file_kind",
     "find_scan",
@@ -67,3 +74,6 @@ __all__ = [
     "write_rows",
     "write_whole",
 ]
+
+# Silent until the host program configures logging. No record may hold a file's name, an id, a value or an outcome.
+logging.getLogger(__name__).addHandler(logging.NullHandler())

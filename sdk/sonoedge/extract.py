@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from sonoedge.backends import Runner
 from sonoedge.errors import InputError
@@ -15,7 +17,7 @@ from sonoedge.inputs import clip
 from sonoedge.inputs.clip import Clip
 from sonoedge.inputs.dicom_identity import OnePatient
 from sonoedge.inputs.formats import FROM_CAMERA, kept_open
-from sonoedge.inputs.still import name_of
+from sonoedge.inputs.still import name_of, read_still
 from sonoedge.manifest import Manifest, View
 from sonoedge.preprocess import Roi
 from sonoedge.regions import quality, still
@@ -46,6 +48,8 @@ class RegionExtractor:
             with kept_open(given.image, name) as image:
                 if patient:
                     patient.admit(name, image)
+                if given.turns:
+                    image = _turned(image, name, given.turns, patient)
                 if clip.is_clip(image, name):
                     with stage(CHOOSE_FRAMES):
                         cropper = FrameCropper(self.cropper, given.roi, name, source)
@@ -116,20 +120,26 @@ def organ_check(graph: Runner, manifest: Manifest, view: str) -> Callable[[Crop]
 
 
 def pair_up(
-    images: Images | Mapping[str, Images], roi: Rois | Mapping[str, Rois | None] | None, views: Mapping[str, View]
+    images: Images | Mapping[str, Images],
+    roi: Rois | Mapping[str, Rois | None] | None,
+    views: Mapping[str, View],
+    rotation: int = 0,
 ) -> dict[str, list[InputImage]]:
     """For each view, its images with their names and boxes."""
+    if isinstance(rotation, bool) or not isinstance(rotation, Real) or rotation % 90:
+        raise InputError(f"rotation is {rotation!r:.40}. Give 0, 90, 180 or 270 degrees, clockwise.")
+    turns = int(rotation) // 90 % 4
     if len(views) > 1 and not isinstance(images, Mapping):
         raise InputError(f"This model reads several views: {', '.join(views)}. Say which view each image shows.")
     if len(views) > 1 and not (roi is None or isinstance(roi, Mapping | str)):
         raise InputError(f"This model reads several views: {', '.join(views)}. Say which view each box is for.")
     return {
-        name: _with_boxes(name, view, _for_view(images, name, views), _for_view(roi, name, views))
+        name: _with_boxes(name, view, _for_view(images, name, views), _for_view(roi, name, views), turns)
         for name, view in views.items()
     }
 
 
-def _with_boxes(view_name: str, view: View, given: Any, boxes: Any) -> list[InputImage]:
+def _with_boxes(view_name: str, view: View, given: Any, boxes: Any, turns: int) -> list[InputImage]:
     """`boxes` is one box for all the images, or a list with one for each."""
     images = list(given) if isinstance(given, list | tuple) else [given]
     if given is None or not images:
@@ -146,8 +156,16 @@ def _with_boxes(view_name: str, view: View, given: Any, boxes: Any) -> list[Inpu
                 'Give roi as x,y,width,height, or "full" if the image is already the crop.'
             )
         name = image.name if isinstance(image, Clip | StoredCrop) else name_of(image, f"image {number}")
-        inputs.append(InputImage(name, image, box))
+        inputs.append(InputImage(name, image, box, turns))
     return inputs
+
+
+def _turned(image: Any, name: str, turns: int, patient: OnePatient | None) -> Clip | Image.Image:
+    if isinstance(image, Scan | StoredCrop):
+        raise InputError(f"A {type(image).__name__} is upright already. Leave out the rotation.")
+    if clip.is_clip(image, name):
+        return Clip((frame.rotate(-90 * turns, expand=True) for frame in clip.frames(image, name, patient)), name)
+    return read_still(image, name).rotate(-90 * turns, expand=True)
 
 
 def _for_view(argument: Any, view: str, views: Collection[str]) -> Any:

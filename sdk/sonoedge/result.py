@@ -11,6 +11,7 @@ from sonoedge.arrays import Floats
 from sonoedge.preprocess import BILINEAR, Box
 
 Outcome = Literal["confident", "uncertain", "unusable"]
+Source = Literal["photo", "export"]
 
 EXTENT: Any = 1  # Pillow 8.2 lacks Image.Transform
 
@@ -74,7 +75,7 @@ class ImageResult:
 
     name: str
     view: str
-    source: str  # "photo" or "export"
+    source: Source
     box: Box
     frame: int | None  # of a clip, counting decoded frames from 0
     crop: Image.Image = field(repr=False)
@@ -118,6 +119,30 @@ class ImageResult:
         }
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """The software and the files that gave a result.
+
+    >>> result.provenance.model, result.provenance.sdk == sonoedge.__version__
+    ('biliary-atresia', True)
+    """
+
+    sdk: str
+    model: str
+    version: str  # the model's
+    sha256: str  # of the bundle's file
+    backend: str
+    scan_locator: str  # the SHA-256 of its graph for that back end
+
+    def to_dict(self) -> dict[str, str]:
+        """Ready for JSON.
+
+        >>> list(model.provenance.to_dict())
+        ['sdk', 'model', 'version', 'sha256', 'backend', 'scan_locator']
+        """
+        return asdict(self)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The decision for one patient. Act on `label`, never on the larger probability: uncertain is not negative.
@@ -138,6 +163,7 @@ class Result:
     advice: str  # what to do next, in the bundle's words
     images: tuple[ImageResult, ...]
     stale: bool = False  # of a live result: no usable frame has come for two seconds
+    provenance: Provenance | None = None  # None only in a result that was made by hand
 
     @property
     def image_only(self) -> bool:
@@ -178,4 +204,5 @@ class Result:
             "reasons": [asdict(reason) for reason in self.reasons],
             "advice": self.advice,
             "images": [image.to_dict() for image in self.images],
+            "provenance": self.provenance.to_dict() if self.provenance else None,
         }

@@ -93,10 +93,15 @@ def fingerprints(keys: Keys) -> list[str]:
 
 def public_keys(keys: Keys) -> list[bytes]:
     """As raw bytes. Reading them needs no library, so a phone or a browser can."""
-    listed = [keys] if isinstance(keys, str | bytes | os.PathLike) or not isinstance(keys, Iterable) else list(keys)
-    if not listed:
+    return [raw for key in listed(keys) for raw in _public_keys_in(*_key_text(key))]
+
+
+def listed(keys: Keys) -> tuple[Key, ...]:
+    """A lone key is not taken for a list of its letters."""
+    each = (keys,) if isinstance(keys, str | bytes | os.PathLike) or not isinstance(keys, Iterable) else tuple(keys)
+    if not each:
         raise BundleError("The list of trusted keys is empty, so no bundle can be trusted. Give a .pub file.")
-    return [raw for key in listed for raw in _public_keys_in(*_key_text(key))]
+    return each
 
 
 def make_keys(private: Path, public: Path) -> None:

@@ -190,6 +190,23 @@ print(java.unseal(key, bytes(12), sealed))
     assert report.stdout.split() == ["True", "True", "None"]
 
 
+def test_bouncy_castle_checks_a_signature_as_the_desktop_does(tmp_path):
+    jar = os.environ.get("BOUNCY_CASTLE", "/usr/share/java/bcprov.jar")
+    if not (shutil.which("javac") and Path(jar).exists()):
+        pytest.skip("this needs a JDK and Debian's libbcprov-java")
+    script = """
+from pathlib import Path
+from sonoedge.signing import Signature, make_keys
+from sonoedge_app.platforms.java_ed25519 import verify
+make_keys(Path("lab.key"), Path("lab.pub"))
+made = Signature.make("lab.key", bytes(range(256)))
+print(verify(made.key, made.value, made.message), verify(made.key, made.value, made.message[:-1]))
+"""
+    line, environment = [sys.executable, "-c", script], os.environ | {"CLASSPATH": jar}
+    report = subprocess.run(line, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+    assert report.stdout.split() == ["True", "False"]
+
+
 def test_no_apk_is_built_without_the_owners_key(tmp_path):
     unsigned = {name: value for name, value in os.environ.items() if not name.startswith("P4A_")}
     line = ["make", "-s", "-C", MOBILE, "apk", f"BUILD={tmp_path}"]

@@ -113,6 +113,7 @@ def test_the_platform_calls_what_its_class_declares(bridge, tmp_path):
             secondsOf_=lambda _path: 0.2,
             writePhoto_side_to_=write,
             seal_key_nonce_=reverse,
+            verify_key_message_=lambda *given: int(given == ("cw==", "aw==", "bQ==")),
             unseal_key_nonce_=lambda *_given: False,
             writeFrameOf_at_to_=write,
         )
@@ -121,6 +122,8 @@ def test_the_platform_calls_what_its_class_declares(bridge, tmp_path):
     ios.ask("photo", tmp_path / "a")
     waiting, *replies = (ios.poll() for _poll in range(3))
     assert (waiting, ios.seal(b"k", b"n", b"abc"), ios.unseal(b"k", b"n", b"abc")) == (None, b"cba", None)
+    assert ios.verify(b"k", b"s", b"m") is True
+    assert ios.verify(b"k", b"s", b"x") is False
     ios.share(tmp_path / "b", "application/pdf")
     assert (seen, [bool(each.fetch) for each in replies]) == (
         [str(tmp_path), "photo", str(tmp_path / "b")],

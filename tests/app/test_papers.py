@@ -89,3 +89,12 @@ def test_letters_that_the_fonts_lack_leave_a_gap_to_write_in(screening):
     exam = screening.examine(None, Patient(name="आरव Zoe\u0308"), stool="pale")
     for write in (write_referral, write_parents_slip):
         assert "_________ Zoë" in pages_of(write(screening.history, exam.code, screening.outbox))[0]
+
+
+def test_a_visit_and_its_referral_keep_the_software_that_judged_it(screening, sick, tmp_path):
+    origin = screening.models.model.provenance
+    screening.models.use(screening.models.embedded)
+    assert screening.history.exam(sick.code).provenance == origin.to_dict()
+    (page,) = pages_of(write_referral(screening.history, sick.code, tmp_path))
+    wanted = origin.model, origin.sha256, f"sonoedge {origin.sdk}", origin.backend, origin.scan_locator[:12]
+    assert [words for words in wanted if words not in page] == []

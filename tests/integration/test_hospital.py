@@ -17,8 +17,8 @@ from pydicom.uid import ExplicitVRLittleEndian, UltrasoundImageStorage, generate
 from sonoedge import Error, InputError
 from sonoedge.batch import Answer, Job, folder_patients
 from sonoedge.cli.arguments import typed_patients
-from sonoedge.hospital import write_dicom
-from sonoedge.inputs.dicom_identity import OnePatient
+from sonoedge.hospital import Equipment, write_dicom
+from sonoedge.inputs.dicom_identity import OnePatient, is_no_scan
 
 DOCS = Path(__file__).parents[2] / "docs"
 TYPES = {
@@ -265,3 +265,26 @@ def test_who_counts_as_one_patient(scans, first, second, differing):
     named = [("one", "a"), ("a photo", "dark.png"), ("an array", np.zeros((9, 9))), ("two", Path("b").read_bytes())]
     with pytest.raises(InputError, match=f"one .* two .* patient {differing}") if differing else nullcontext():
         list(starmap(OnePatient().admit, named))
+
+
+def test_both_objects_name_the_vendor_and_what_gave_the_result(results, model):
+    scanner_file("scan.dcm")
+    result, origin, ours = results["confident"], model.provenance, Equipment("Example Medical", "Pocket 2", "42", "3.1")
+    paths = write_dicom(result, model.manifest, "out", ["scan.dcm"], equipment=ours)
+    report, capture = map(pydicom.dcmread, paths)
+    for each in (report, capture):
+        assert (each.Manufacturer, each.ManufacturerModelName) == ("Example Medical", "Pocket 2")
+        assert each.SoftwareVersions[:5] == ["3.1", f"sonoedge {origin.sdk}", "two-views 1", origin.sha256, "onnx"]
+    told = [value for _name, value in facts(report)]
+    assert all(f"{name}={value}" in told for name, value in origin.to_dict().items())
+    assert "99SONOEDGE" in [scheme.CodingSchemeDesignator for scheme in report.CodingSchemeIdentificationSequence]
+    assert capture.BurnedInAnnotation == "YES"
+    assert [is_no_scan(path) for path in (*paths, Path("scan.dcm"))] == [True, True, False]
+
+
+def test_the_command_takes_the_vendors_names_and_refuses_what_dicom_cannot_hold(scans, run, two_views):
+    line = "predict gallbladder=dark.png cord=dark.png --roi full --dicom-out out --device Pocket --manufacturer"
+    for name in ("a\\b", "x" * 65, "迈瑞"):
+        assert "64 ASCII characters" in run(line, name, "--model", two_views).error
+    assert not run(line, "Example Medical", "--model", two_views).error
+    assert [pydicom.dcmread(path).Manufacturer for path in Path("out").iterdir()] == ["Example Medical"] * 2

@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import sys
 from functools import cached_property
+from types import FunctionType
 
 import pytest
 
@@ -15,8 +16,9 @@ from sonoedge.errors import MissingExtraError
 pytestmark = pytest.mark.skipif(sys.flags.optimize == 2, reason="python -OO removes docstrings")
 
 PUBLIC = [
-    *(f"sonoedge.{name}" for name in sonoedge.__all__ if callable(getattr(sonoedge, name))),
+    *(f"sonoedge.{name}" for name in sonoedge.__all__ if isinstance(getattr(sonoedge, name), type | FunctionType)),
     *(f"sonoedge.batch.{name}" for name in sonoedge.batch.__all__),
+    "sonoedge.hospital:Equipment",
     "sonoedge.hospital:write_dicom",
     "sonoedge.inputs.clip.frames",
     "sonoedge.preprocess.parse_roi",

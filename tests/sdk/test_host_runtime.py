@@ -7,6 +7,7 @@ import pytest
 import sonoedge
 from sonoedge import backends
 from sonoedge.backends import tflite
+from sonoedge.screen import locator
 
 BOX = (686, 480, 476, 354)
 
@@ -14,13 +15,19 @@ BOX = (686, 480, 476, 354)
 @pytest.fixture(autouse=True)
 def no_runtime_is_left_behind(monkeypatch):
     monkeypatch.setattr(backends, "_supplied", {})
+    locator.start.cache_clear()
+    yield
+    locator.start.cache_clear()
 
 
 def test_a_supplied_runtime_is_the_only_one_used():
     graphs = []
     sonoedge.use_runtime("tflite", lambda graph, threads: graphs.append(graph) or tflite.start(graph, threads))
     assert sonoedge.load().backend == "tflite"
-    assert graphs == [sonoedge.Bundle.read(sonoedge.EMBEDDED).graphs["tflite"]]
+    assert graphs == [
+        sonoedge.Bundle.read(sonoedge.EMBEDDED).graphs["tflite"],
+        (locator.FOLDER / "model.tflite").read_bytes(),
+    ]
     with pytest.raises(sonoedge.BackendError, match="runs only tflite"):
         sonoedge.load(backend="onnx")
 

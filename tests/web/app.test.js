@@ -270,3 +270,24 @@ test("a chosen file that is no picture gets a message, and a clip is opened", as
   await see("The clip's best frames are judged.");
   assert.deepEqual(errors, []);
 });
+
+test("an imported model's signer is shown, also after a restart, and a false signature is refused", async () => {
+  const { signer } = native("signed", scratch);
+  const openModels = async () => {
+    await open();
+    for (const name of ["More", "Models"]) await press(name);
+  };
+  await context.close();
+  context = await launch("models");
+  await openModels();
+  await choose("Import a .sono file", join(scratch, "posing.sono"));
+  await see("changed after signing");
+  await press("OK");
+  await choose("Import a .sono file", join(scratch, "lab.sono"));
+  await see(signer);
+  await check("signer");
+  await page.close();
+  await openModels();
+  await page.getByText(/^Version /).last().click();
+  await see(signer);
+});

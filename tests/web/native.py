@@ -1,14 +1,17 @@
 """The native side of the browser's tests. The first argument names a function, whose answer is printed as JSON."""
 
 import json
+import shutil
 import sys
 import timeit
+import zipfile
 from pathlib import Path
 
 import av
 from PIL import Image, ImageFilter
 
 import sonoedge
+from sonoedge.signing import make_keys
 from sonoedge_app.platforms.desktop import Desktop
 from sonoedge_app.storage import backup
 from sonoedge_app.workflow.clinic import Clinic
@@ -48,6 +51,20 @@ def cases(folder):
         except sonoedge.Error as error:
             answers[path.name] = {"roi": roi, "error": [type(error).__name__, str(error)]}
     return {"answers": answers, "scan": sonoedge.find_scan(sonoedge.SAMPLE, backend="tflite").to_dict()}
+
+
+def signed(folder):
+    """Write lab.sono, and posing.sono, whose signature is of something else. Give two public keys."""
+    folder, plain = Path(folder), Path(folder, "plain.sono")
+    for name in ("lab", "other"):
+        make_keys(folder / f"{name}.key", folder / f"{name}.pub")
+    whole = sonoedge.Bundle.read(sonoedge.EMBEDDED)
+    (bundle := whole.signed(folder / "lab.key").trimmed("tflite")).write(folder / "lab.sono")
+    whole.trimmed("tflite").write(plain)
+    with zipfile.ZipFile(shutil.copy(plain, folder / "posing.sono"), "a") as archive:
+        archive.writestr("SIGNATURE", bundle.archive.parts["SIGNATURE"])
+    keys = {name: (folder / f"{name}.pub").read_text() for name in ("lab", "other")}
+    return {**keys, "sha256": bundle.sha256, "signer": bundle.signer()}
 
 
 def pass_backup(path, passphrase, folder):

@@ -132,7 +132,28 @@ test("bad arguments get a message, and the model still works", async () => {
     refusals.map((each) => each?.[0]),
     ["BundleError", ...Array(6).fill("InputError"), undefined],
   );
-  assert.match(refusals[0][1], /^The file is damaged/);
+  assert.match(refusals[0][1], /^Cannot load the model: it is damaged/);
+});
+
+test("only a pinned or trusted bundle loads", async () => {
+  const made = native("signed", scratch);
+  for (const name of ["lab.sono", "posing.sono"]) server.files[name] = readFileSync(join(scratch, name));
+  const [provenance, ...refusals] = await page.evaluate(async ({ lab, other, sha256 }) => {
+    const [signed, posing] = [await file("lab.sono"), await file("posing.sono")];
+    const calls = [
+      sdk.load(signed, { trustedKeys: [other] }),
+      sdk.load(posing, { trustedKeys: [lab] }),
+      sdk.load(null, { trustedKeys: [lab] }),
+      sdk.load(signed, { trustedKeys: [] }),
+      sdk.load(posing, { sha256 }),
+    ];
+    const refusals = await Promise.all(calls.map(refusal));
+    return [(await sdk.load(signed, { trustedKeys: [other, lab], sha256 })).provenance, ...refusals];
+  }, made);
+  assert.deepEqual(provenance, { ...expected.answers["photo.png"].result.provenance, sha256: made.sha256 });
+  for (const [index, cause] of ["not trusted", "does not hold", "nobody signed", "is empty", "its SHA-256"].entries()) {
+    assert.match(String(refusals[index]), new RegExp(`^BundleError,.*${cause}`));
+  }
 });
 
 test("the site's sonoedge.js runs in a worker with a bundle's bytes, and names what a browser lacks", async (t) => {

@@ -3,6 +3,7 @@
 Run it with a Python of Pyodide's version. Modules go in as bytecode, since compiling them would double each start.
 """
 
+import argparse
 import gzip
 import importlib.util
 import io
@@ -10,13 +11,13 @@ import json
 import marshal
 import re
 import sys
-import tempfile
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from sonoedge import EMBEDDED, Bundle, Error
+from sonoedge import EMBEDDED, Bundle, Error, fingerprints
+from sonoedge.files import read_text
+from sonoedge_app import OWNERS_KEYS
 from sonoedge_app.text import icons, language, palette
 
 ROOT = Path(__file__).parents[2]
@@ -69,18 +70,7 @@ def for_browsers(path: Path) -> bytes:
     bundle = Bundle.read(path)
     if FORMAT not in bundle.graphs:
         raise Error(f"{path} has no {FORMAT} graph, which a browser needs. Export it in that format.")
-    if len(bundle.graphs) == 1:
-        return path.read_bytes()
-    views = {
-        name: replace(view, locator=replace(view.locator, files={FORMAT: view.locator.files[FORMAT]}))
-        for name, view in bundle.manifest.views.items()
-        if view.locator
-    }
-    graphs = {FORMAT: bundle.manifest.graphs[FORMAT]}
-    manifest = replace(bundle.manifest, graphs=graphs, views={**bundle.manifest.views, **views})
-    with tempfile.TemporaryDirectory() as folder:
-        replace(bundle, manifest=manifest).write(copy := Path(folder, path.name))
-        return copy.read_bytes()
+    return path.read_bytes() if len(bundle.graphs) == 1 else bundle.trimmed(FORMAT).to_bytes()
 
 
 def theme() -> dict[str, object]:
@@ -105,7 +95,9 @@ def write_pack(path: Path, files: Files) -> None:
     path.write_bytes(gzip.compress(b"".join([index, b"\n", *files.values()]), mtime=0))
 
 
-def make_packs(target: Path, model: Path) -> None:
+def make_packs(target: Path, model: Path, keys: list[Path]) -> None:
+    if keys:
+        print("The app will import only models signed with:", *fingerprints(keys), sep="\n  ")
     library = {"/lib/python314.zip": standard_library()}
     for folder, pattern in (
         (".web/numpy", "**/*"),
@@ -118,12 +110,19 @@ def make_packs(target: Path, model: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     write_pack(target / "library.bin", library)
     app = [*installed(ROOT / ".web/reportlab"), *installed(ROOT / "mobile_app", "sonoedge_app/**/*")]
+    if keys:
+        trusted = "\n".join(read_text(key, Error) for key in keys)
+        app.append((f"{SITE}/sonoedge_app/assets/{OWNERS_KEYS.name}", trusted.encode()))
     write_pack(target / "app.bin", dict(app))
     (target / "theme.json").write_text(json.dumps(theme()))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("target", type=Path)
+    parser.add_argument("model", type=Path, nargs="?", default=EMBEDDED)
+    parser.add_argument("--keys", type=Path, nargs="*", default=[])
     try:
-        make_packs(Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else EMBEDDED)
+        make_packs(**vars(parser.parse_args()))
     except Error as error:
         sys.exit(str(error))

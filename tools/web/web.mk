@@ -8,9 +8,9 @@ DEBIAN_MIRROR ?= $(firstword $(shell apt-get indextargets --format '$$(REPO_URI)
 
 .PHONY: web test-web lint-web
 
-# MODEL=my.sono takes the place of the embedded model.
+# MODEL=my.sono takes the place of the embedded model. With KEYS="lab.pub", the app imports only what those keys signed.
 web: $(WEB_PARTS)
-	PYTHONPATH=sdk:mobile_app $(WEB_PYTHON) -B tools/web/make_packs.py .web/packs $(if $(MODEL),"$(MODEL)")
+	PYTHONPATH=sdk:mobile_app $(WEB_PYTHON) -B tools/web/make_packs.py .web/packs $(if $(MODEL),"$(MODEL)") --keys $(KEYS)
 	node tools/web/make_site.js
 	npx tsc --project sdk/js
 

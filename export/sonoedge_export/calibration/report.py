@@ -49,6 +49,8 @@ class RefitReport(Report):
             yield f"Probabilities are for a prevalence of {manifest.classes[index]} of {percent:.3g}%, {source}."
         if self.after.unusable:
             yield f"Patients left out, as no image of theirs could be judged: {self.after.unusable}."
+        if self.original.archive and self.original.archive.signature():
+            yield "The new bundle is not signed, since its numbers have changed. Sign it with `sonoedge sign`."
         splits = {case.split for case in self.cases}
         if "train" in splits:
             yield "The fit used the table's train split. If the model learnt from it, the fit is too confident."

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sonoedge.backends import Backend
 from sonoedge.bundle import Bundle
 from sonoedge.model import Model
 from sonoedge_export.calibration.report import RefitReport
@@ -21,7 +22,7 @@ def recalibrate(
     split: str | None = None,
     *,
     prevalence: float | None = None,
-    backend: str | None = None,
+    backend: Backend | None = None,
     labels_per_image: bool = False,
 ) -> RefitReport:
     """The report holds the new bundle. By default it is fitted on the calibration split, where the table has one."""

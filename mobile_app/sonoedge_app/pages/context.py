@@ -1,6 +1,6 @@
 """What a screen may see and do. Screens, actions and pictures are functions of this, and are called by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
@@ -24,6 +24,8 @@ REGISTRY: dict[str, Callable[..., Any]] = {}
 
 
 class Host(Cipher, Protocol):
+    trusted_keys: Sequence[Path]
+
     def decode(self, path: Path) -> Path | Image.Image | Clip: ...
 
     def locale(self) -> str: ...

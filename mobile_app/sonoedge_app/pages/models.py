@@ -8,7 +8,7 @@ from sonoedge import Error
 from sonoedge_app.pages.blocks import Block, Button, Card, Fact, Group, Item, Notice, Page, Text, present
 from sonoedge_app.pages.context import Ask, Context, back_button, do, register
 from sonoedge_app.pages.trouble import explain
-from sonoedge_app.storage.models import Fetch, copy_of
+from sonoedge_app.storage.models import Fetch, Origin, copy_of
 from sonoedge_app.text.language import _, words_of
 
 TABLE_RULE = re.compile(r"[|\s:-]+")
@@ -49,16 +49,18 @@ def add_model(context: Context, fetch: Fetch | None) -> None:
 def open_card(context: Context, sha256: str) -> None:
     """A failure may pass, and this may be the clinic's only copy. Removing it is for the clinician to choose."""
     try:
-        context.form["card"] = _sections(context.clinic.models.card(sha256)), True
+        markdown, origin = context.clinic.models.card(sha256)
+        context.form["card"] = _origin_notice(origin), _sections(markdown)
     except (Error, OSError, MemoryError) as error:
         lines = [_("The model's file is kept."), explain(error, context.folder)[-1]]
-        context.form["card"] = [Notice("doubt", lines, _("The card could not be opened"))], False
+        context.form["card"] = Notice("doubt", lines, _("The card could not be opened")), None
     context.go("card", sha256)
 
 
 @register
 def card(context: Context, sha256: str) -> Page:
-    store, (sections, is_sound) = context.clinic.models, context.form["card"]
+    store, (notice, sections) = context.clinic.models, context.form["card"]
+    is_sound = sections is not None
     about = _(
         "This card is for whoever chooses the model. Sensitivity is the share of ill patients that it catches. "
         "AUC says how well it tells ill from well: 0.5 is guessing, and 1 is perfect."
@@ -68,7 +70,7 @@ def card(context: Context, sha256: str) -> Page:
     is_spare = sha256 not in (store.in_use, store.embedded)
     return Page(
         _("Model card"),
-        present(is_sound and Notice("neutral", [about]), *sections, fingerprint),
+        present(notice, is_sound and Text(about), *(sections or ()), fingerprint),
         present(is_sound and sha256 != store.in_use and use),
         back=back_button(),
         tools=[Button(_("Remove"), do(ask_to_remove_model, sha256), icon="delete")] * is_spare,
@@ -91,6 +93,20 @@ def ask_to_remove_model(context: Context, sha256: str) -> None:
 def remove_model(context: Context, sha256: str) -> None:
     context.clinic.models.remove(sha256)
     context.back()
+
+
+def _origin_notice(origin: Origin) -> Notice:
+    """A key is shown by its fingerprint alone, since a name in the file could be anyone's."""
+    key = [_("The key's fingerprint:"), origin.signer]
+    anyone = _("Anyone could have made or changed it. Use it only if you trust where the file came from.")
+    compare = _("Anyone can make a key. Use this model only if its maker has given you this same fingerprint.")
+    return {
+        "embedded": Notice("neutral", [_("This model came with the app.")]),
+        "trusted": Notice("neutral", key, _("Signed with a key that this app trusts")),
+        "signed": Notice("doubt", [*key, compare], _("Signed with a key that this app does not know")),
+        "unchecked": Notice("doubt", [anyone], _("This device cannot check the model's signature")),
+        "unsigned": Notice("doubt", [anyone], _("Nobody signed this model")),
+    }[origin.kind]
 
 
 def _sections(markdown: str) -> list[Block]:

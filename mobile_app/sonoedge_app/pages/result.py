@@ -102,8 +102,7 @@ def details(context: Context, code: str) -> Page:
     about: list[Block] = [
         Fact(_("Visit's code"), exam.code),
         Text(wording.model_line(manifest)),
-        Text(_("The model file's fingerprint (SHA-256): {sum}").format(sum=exam.model), "small"),
-        *(Text(line, "small") for line in wording.caveats(manifest)),
+        *(Text(line, "small") for line in (*wording.software_lines(exam), *wording.caveats(manifest))),
     ]
     refused: list[Block] = [Text(reason(each), "bullet") for each in dict.fromkeys(exam.refusals)]
     body = present(

@@ -18,7 +18,7 @@ def start(context: Context) -> None:
     _close(context)
     context.stack, context.failure = [Call("home")], None
     try:
-        context.clinic = Clinic(context.folder, context.host.decode)
+        context.clinic = Clinic(context.folder, context.host.decode, context.host.trusted_keys)
         language.use(context.history.setting("language") or context.host.locale())
         lock(context)
         context.clinic.start()

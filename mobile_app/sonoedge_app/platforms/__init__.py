@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Platform(ABC):
     """`ask` and `share` either open the system's own screen, or return an action that shows one of the app's."""
 
     reply: Reply | None = None
+    trusted_keys: Sequence[Path] = ()
 
     @abstractmethod
     def ask(self, wanted: Wanted, target: Path) -> Call | None:

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ FRAMES = b"sonoedge frames\n"  # and then a zip of them
 
 class Browser:
     """`cipher` is JavaScript's. The browser's own is asynchronous, and Pyodide has no OpenSSL."""
+
+    trusted_keys: Sequence[Path] = ()
 
     def __init__(self, locale: str, cipher: Any) -> None:
         self._locale, self._cipher = locale, cipher

@@ -1,6 +1,7 @@
 """A desktop: the app's own file browser, and a webcam."""
 
 import locale
+from collections.abc import Sequence
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -15,8 +16,8 @@ WINDOWS_NAMES = {"Chinese": "zh", "French": "fr", "Spanish": "es"}
 
 
 class Desktop(Platform):
-    def __init__(self, camera: int | str = 0) -> None:
-        self.camera = camera
+    def __init__(self, camera: int | str = 0, trusted_keys: Sequence[Path] = ()) -> None:
+        self.camera, self.trusted_keys = camera, trusted_keys
 
     def ask(self, wanted: Wanted, target: Path) -> Call:
         if wanted == "photo":

@@ -58,6 +58,10 @@ class Ios(Platform):
     def unseal(self, key: bytes, nonce: bytes, sealed: bytes) -> bytes | None:
         return _in_place(self.cipher.unseal_key_nonce_, key, nonce, sealed)
 
+    def verify(self, key: bytes, signature: bytes, message: bytes) -> bool:
+        texts = (base64.b64encode(each).decode() for each in (signature, key, message))
+        return bool(self.cipher.verify_key_message_(*texts))
+
     def locale(self) -> str:
         return str(self._surroundings()["language"])
 

@@ -99,4 +99,5 @@ def _facts(exam: Exam, manifest: Manifest) -> Row:
         **{f"app_probability_{name}": f"{shares[name]:.6f}" if name in shares else "" for name in manifest.classes},
         "model_version": manifest.version,
         "model_sha256": exam.model,
+        **{f"app_{name}": exam.provenance.get(name, "") for name in ("sdk", "backend", "scan_locator")},
     }

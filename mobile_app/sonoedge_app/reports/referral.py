@@ -47,7 +47,8 @@ def write_referral(history: History, exam_code: str, folder: Path) -> Path:
         *(text(note, above=2) for note in notes),
         *_figures(history, exam),
         *_other_visits(history, case, exam),
-        paper.small([*chances, f"{wording.model_line(manifest)} ({exam.model[:12]}).", *wording.caveats(manifest)]),
+        paper.small([*chances, *wording.caveats(manifest)]),
+        paper.small([" · ".join([wording.model_line(manifest), *wording.software_lines(exam)])]),
         *_reply_slip(history, case, exam),
     ]
     return paper.write_pdf(folder / f"referral-{exam.day}-{exam.code}.pdf", title, paper.one_page(parts))

@@ -203,6 +203,14 @@ def model_line(manifest: Manifest) -> str:
     return _("Model: {name}, version {version}").format(name=manifest.name, version=manifest.version)
 
 
+def software_lines(exam: Exam) -> list[str]:
+    lines = [_("The model file's fingerprint (SHA-256): {sum}").format(sum=exam.model)]
+    if used := exam.provenance:
+        software = _("Software: sonoedge {sdk}, runtime {backend}, scan locator {locator}")
+        lines.append(software.format(sdk=used["sdk"], backend=used["backend"], locator=used["scan_locator"][:12]))
+    return lines
+
+
 def _class_found(label: str, manifest: Manifest) -> str:
     text = words_of(manifest)
     return capital(text.findings.get(label) or name_of(label, text))

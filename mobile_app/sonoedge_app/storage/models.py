@@ -2,12 +2,13 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, NamedTuple
 
 import sonoedge
-from sonoedge import EMBEDDED, Bundle, write_whole
+from sonoedge import EMBEDDED, BackendError, Bundle, write_whole
+from sonoedge_app import OWNERS_KEYS
 from sonoedge_app.storage.history import History
 
 MAX_BYTES = 2 * 1024**3
@@ -32,14 +33,23 @@ def copy_of(path: Path, limit: float = MAX_BYTES) -> Fetch:
     return fetch
 
 
+class Origin(NamedTuple):
+    kind: Literal["embedded", "trusted", "signed", "unchecked", "unsigned"]
+    signer: str = ""  # a key's fingerprint
+
+
 class ModelStore:
-    """Models go by their files' SHA-256. One comes into use only after it has passed its known answers here."""
+    """Models go by their files' SHA-256. One comes into use only after it has passed its known answers here.
+
+    With trusted keys, each model but the embedded one must be signed with one of them. A build's own keys are final.
+    """
 
     model: sonoedge.Model
     in_use: str
 
-    def __init__(self, folder: Path, history: History) -> None:
+    def __init__(self, folder: Path, history: History, trusted_keys: Sequence[Path] = ()) -> None:
         self.folder, self.history = folder, history
+        self.trusted_keys = [OWNERS_KEYS] if OWNERS_KEYS.exists() else trusted_keys or None
         self.embedded = sha256_of(EMBEDDED)
         self.arriving = folder / "arriving"
         self.arriving.unlink(missing_ok=True)
@@ -49,7 +59,7 @@ class ModelStore:
         return [sha256 for sha256 in self.history.known_models() if self._path(sha256).exists()]
 
     def use(self, sha256: str) -> None:
-        model = sonoedge.load(self._path(sha256))
+        model = sonoedge.Model(self._read(self._path(sha256), sha256))
         self.history.remember_model(sha256, model.manifest)
         if self.embedded not in self.history.known_models():  # an update brought it while another was in use
             self.history.remember_model(self.embedded, Bundle.read(EMBEDDED).manifest)
@@ -60,8 +70,9 @@ class ModelStore:
         """Import a bundle. It stays unused until the clinician has chosen it."""
         try:
             fetch(self.arriving)
-            manifest, sha256 = sonoedge.load(self.arriving).manifest, sha256_of(self.arriving)
-            self.history.remember_model(sha256, manifest)
+            bundle = self._read(self.arriving, sha256 := sha256_of(self.arriving))
+            self._origin(bundle)  # refuses a signature that does not hold
+            self.history.remember_model(sha256, sonoedge.Model(bundle).manifest)
             if sha256 != self.embedded:
                 self.arriving.replace(self._path(sha256))
         finally:
@@ -71,8 +82,22 @@ class ModelStore:
     def remove(self, sha256: str) -> None:
         self._path(sha256).unlink()
 
-    def card(self, sha256: str) -> str:
-        return Bundle.read(self._path(sha256)).card
+    def card(self, sha256: str) -> tuple[str, Origin]:
+        bundle = self._read(self._path(sha256), sha256)
+        return bundle.card, self._origin(bundle)
+
+    def _read(self, path: Path, sha256: str) -> Bundle:
+        """Pinned, since visits are stored under that sum."""
+        return Bundle.read(path, sha256=sha256, trusted_keys=None if sha256 == self.embedded else self.trusted_keys)
+
+    def _origin(self, bundle: Bundle) -> Origin:
+        if bundle.sha256 == self.embedded:
+            return Origin("embedded")
+        try:
+            signer = bundle.signer()
+        except BackendError:  # an old browser. With trusted keys, it has refused the bundle already
+            return Origin("unchecked")
+        return Origin("trusted" if self.trusted_keys else "signed", signer) if signer else Origin("unsigned")
 
     def _path(self, sha256: str) -> Path:
         return EMBEDDED if sha256 == self.embedded else self.folder / f"{sha256}.sono"

@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Literal
@@ -34,7 +34,9 @@ def claim(folder: Path) -> sqlite3.Connection:
 class Clinic:
     """`decode` gives a file as the SDK can take it on this device: phones decode HEIC and video themselves."""
 
-    def __init__(self, folder: Path, decode: Callable[[Path], Path | Image.Image | Clip]) -> None:
+    def __init__(
+        self, folder: Path, decode: Callable[[Path], Path | Image.Image | Clip], trusted_keys: Sequence[Path] = ()
+    ) -> None:
         self.folder, path = folder, folder / HISTORY
         self.originals, self.outbox, models = parts = [folder / name for name in ("originals", "outbox", "models")]
         if not path.exists() and (taken := [part for part in parts if any(part.glob("*"))]):
@@ -42,7 +44,7 @@ class Clinic:
         for each in (folder, *parts):
             each.mkdir(0o700, parents=True, exist_ok=True)
         self.decode, self.history = decode, History(path)
-        self.models = ModelStore(models, self.history)
+        self.models = ModelStore(models, self.history, trusted_keys)
         self._visit: Visit | None = None
         self.is_started = False
         self.empty_outbox()

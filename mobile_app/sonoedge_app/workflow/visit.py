@@ -218,6 +218,7 @@ class Visit:
         if protocol and protocol.birth:
             patient.born = self.exam.signs.get(protocol.birth) or patient.born
         exam = replace(self.exam, answer=answer, earlier=earlier, patient_code=patient.code)
+        exam.provenance = self.model.provenance.to_dict()
         sent = patient.latest("referral")
         if sent and sent.value and exam.code in sent.visits and self._is_graver(exam):
             patient.events.append(Event("referral", "", sent.visits))  # it was about the milder advice

@@ -60,21 +60,20 @@ async function askAbout<Value>(name: string, pictures: unknown, values: (packed:
 
 /** Open a .sono bundle, by default the embedded one, and prove that it runs correctly in this browser. */
 export async function load(bundle?: Blob | BufferSource | null, options: LoadOptions = {}): Promise<Model> {
-  only(options, "onProgress");
+  const trust: LoadOptions = only(options, "onProgress", "sha256", "trustedKeys");
   if (bundle != null && !(bundle instanceof Blob || bundle instanceof ArrayBuffer || ArrayBuffer.isView(bundle))) {
     throw new SonoedgeError("BundleError", "That is not a bundle. Give the bytes of a .sono file.");
   }
-  await start(options.onProgress);
+  const remote = await start(options.onProgress);
   const key = ++lastKey;
-  const buffers = bundle ? [await bytesOf(new Blob([bundle]))] : [];
-  const about = (await ask("load", [key, bundle ? { $bytes: 0 } : null, {}], buffers)) as Pick<
-    Model,
-    "manifest" | "card"
-  >;
+  const bytes = bundle ? await bytesOf(new Blob([bundle])) : null;
+  if (trust.trustedKeys != null) await remote("checkSignature", bytes);
+  const values = [key, bytes && { $bytes: 0 }, trust];
+  const about = (await ask("load", values, bytes ? [bytes] : [])) as Pick<Model, "manifest" | "card" | "provenance">;
   return {
     ...about,
     async predict(images, settings = {}) {
-      const copy = only(settings, "roi", "clinical", "source");
+      const copy = only(settings, "roi", "clinical", "source", "rotation");
       return askAbout<Result>("predict", images, (packed) => [key, packed, copy]);
     },
     live: async (settings = {}) => openLive(key, only(settings, "roi", "clinical", "source")),

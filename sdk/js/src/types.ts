@@ -25,6 +25,16 @@ export interface ImageResult {
   reasons: Reason[];
 }
 
+export interface Provenance {
+  sdk: string;
+  model: string;
+  version: string;
+  /** Of the bundle's file. */
+  sha256: string;
+  backend: string;
+  scan_locator: string;
+}
+
 export interface Result {
   outcome: "confident" | "uncertain" | "unusable";
   /** Null unless the outcome is confident. */
@@ -35,6 +45,7 @@ export interface Result {
   reasons: Reason[];
   advice: string;
   images: ImageResult[];
+  provenance: Provenance;
   [more: string]: unknown;
 }
 
@@ -63,10 +74,11 @@ export interface Live {
 export interface Model {
   manifest: Record<string, unknown>;
   card: string;
+  provenance: Provenance;
   /** Judge one patient. */
   predict(
     images: Each<Picture>,
-    options?: { roi?: Each<Roi | null>; clinical?: Clinical; source?: Source },
+    options?: { roi?: Each<Roi | null>; clinical?: Clinical; source?: Source; rotation?: 0 | 90 | 180 | 270 },
   ): Promise<Result>;
   /** Start a running result for one patient. Start another for the next patient. */
   live(options?: { roi?: Roi; clinical?: Clinical; source?: Source | null }): Promise<Live>;
@@ -75,4 +87,8 @@ export interface Model {
 export interface LoadOptions {
   /** Gets the share of the download that has arrived, from 0 to 1. */
   onProgress?: (share: number) => void;
+  /** Refuse a bundle whose file has another SHA-256. */
+  sha256?: string;
+  /** Refuse a bundle that none of these keys signed. Each is the text of a .pub file. */
+  trustedKeys?: string[];
 }

@@ -1,9 +1,11 @@
 """The runtimes. Each has a module here with one function, `start(graph, threads) -> Runner`."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from importlib import import_module
+from typing import Literal, cast, get_args
 
 from sonoedge.arrays import Feeds, Floats
 from sonoedge.backends.self_test import check_answers
@@ -13,7 +15,8 @@ from sonoedge.errors import BackendError, Error
 # uint8 [1, height, width, channel] for each view, then any float32 [1, clinical value] -> the outputs, by name
 Runner = Callable[..., dict[str, Floats]]
 
-BACKENDS = ("onnx", "tflite", "coreml")  # in order of preference
+Backend = Literal["onnx", "tflite", "coreml", "openvino"]
+BACKENDS: tuple[Backend, ...] = ("onnx", "tflite", "coreml")  # in order of preference
 FILES = {"onnx": "model.onnx", "tflite": "model.tflite", "coreml": "model.mlpackage.zip"}
 # A phone has one runtime, which Python reaches through a bridge. By `sys.platform`, then back end.
 PHONE_MODULES = {"android": {"tflite": "tflite_android"}, "ios": {"coreml": "coreml_ios"}}
@@ -21,10 +24,11 @@ MAX_DEFAULT_THREADS = 4  # past this, phones have only slow cores left
 # These run another back end's graph. They are used only when named, as they take half a second longer to start.
 BORROWERS = {"openvino": "onnx"}
 
+_log = logging.getLogger(__name__)
 _supplied: dict[str, Callable[[bytes, int], Runner]] = {}  # by back end
 
 
-def use_runtime(backend: str, start: Callable[[bytes, int], Runner]) -> None:
+def use_runtime(backend: Backend, start: Callable[[bytes, int], Runner]) -> None:
     """Run graphs on the host's own runtime, and on none of the SDK's. Call it before anything is loaded.
 
     `start(graph, threads)` gets a graph in the format of `backend`, and returns a function that runs it. That function
@@ -61,21 +65,31 @@ def run_each(runner: Runner, feeds: Feeds) -> Iterator[dict[str, Floats]]:
     return (runner(*(tensor[None] for tensor in row)) for row in zip(*feeds, strict=True))
 
 
-def choose(bundle: Bundle, backend: str | None, threads: int | None) -> tuple[str, Runner]:
-    """Start the named back end, or else the first that gets the bundle's known answers right."""
+def choose(
+    bundle: Bundle, backend: str | None, threads: int | None, also: Callable[[str], object] = lambda _: None
+) -> tuple[Backend, Runner]:
+    """Start the named back end, or else the first that gets the bundle's known answers right and passes `also`."""
+
+    def begin(name: str) -> Runner:
+        runner = _start_checked(bundle, name, threads)
+        also(name)
+        return runner
+
     check_choice(backend, threads)
-    return first_working(bundle.graphs, backend, lambda name: _start_checked(bundle, name, threads))
+    return first_working(bundle.graphs, backend, begin)
 
 
 def check_choice(backend: str | None, threads: int | None) -> None:
-    if backend is not None and backend not in (known := (*BACKENDS, *BORROWERS)):
-        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(known)}.")
+    if backend is not None and backend not in get_args(Backend):
+        raise BackendError(f"There is no back end {backend!r}. Choose from: {', '.join(get_args(Backend))}.")
     if threads is not None and not (isinstance(threads, int) and threads >= 1):
         raise BackendError(f"threads is {threads!r}. Give a whole number from 1 up.")
 
 
-def first_working(saved: Collection[str], backend: str | None, begin: Callable[[str], Runner]) -> tuple[str, Runner]:
-    candidates = [name for name in ([backend] if backend else BACKENDS) if format_of(name) in saved]
+def first_working(
+    saved: Collection[str], backend: str | None, begin: Callable[[str], Runner]
+) -> tuple[Backend, Runner]:
+    candidates = [name for name in ([cast(Backend, backend)] if backend else BACKENDS) if format_of(name) in saved]
     if not candidates:
         raise BackendError(
             f"This bundle has no {format_of(backend or 'usable')} graph; it has: {', '.join(saved)}. "
@@ -92,6 +106,7 @@ def first_working(saved: Collection[str], backend: str | None, begin: Callable[[
         try:
             return name, begin(name)
         except BackendError as error:
+            _log.warning("Not using %s: %s", name, error)
             refusals.append(str(error))
     raise BackendError(" | ".join(refusals))
 

@@ -1,16 +1,23 @@
 """Judging one patient of many, so that whatever goes wrong costs that patient alone."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sonoedge.backends import Backend
 from sonoedge.cases.patient import PatientFiles
 from sonoedge.errors import Error
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model, load
+from sonoedge.result import Provenance, Source
+from sonoedge.signing import Keys, listed
 from sonoedge.spreadsheet import Row
+from sonoedge.version import __version__
+
+if TYPE_CHECKING:
+    from sonoedge.hospital import Equipment
 
 WRITING = threading.Lock()  # a worker that is told to stop waits for this, so it leaves no half of a patient's files
 
@@ -27,6 +34,7 @@ class Answer:
     patient: str
     result: dict[str, Any] | None = None  # as `Result.to_dict` gives it
     error: str = ""  # why there is none, or why its DICOM files were not written
+    provenance: Provenance | None = field(default=None, compare=False)  # of an error. A result has its own
 
     def to_dict(self) -> dict[str, Any]:
         """The patient's id and their result, ready for JSON.
@@ -36,7 +44,8 @@ class Answer:
         {'patient': '007', 'outcome': 'error', 'error': 'a.png is damaged'}
         """
         error = {"error": self.error} if self.error else {}
-        return {"patient": self.patient, **(self.result or {"outcome": "error"}), **error}
+        origin = {"provenance": self.provenance.to_dict()} if self.provenance else {}
+        return {"patient": self.patient, **(self.result or {"outcome": "error"}), **error, **origin}
 
     def to_row(self, manifest: Manifest) -> Row:
         """A row of results.csv.
@@ -45,7 +54,7 @@ class Answer:
         >>> sonoedge.write_rows(Path("results.csv"), [Answer("007", result.to_dict()).to_row(model.manifest)])
         """
         result = self.to_dict()
-        probabilities = result.get("probabilities") or {}
+        probabilities, origin = result.get("probabilities") or {}, result.get("provenance") or {}
         return {
             "patient": self.patient,
             "outcome": result["outcome"],
@@ -58,12 +67,18 @@ class Answer:
             "reasons": " ".join(reason["code"] for reason in result.get("reasons", [])),
             "advice": result.get("advice", ""),
             "error": self.error,
+            "sdk": origin.get("sdk", __version__),
+            "model": origin.get("model", manifest.name),
+            "version": origin.get("version", manifest.version),
+            **{name: origin.get(name, "") for name in ("sha256", "backend", "scan_locator")},
         }
 
 
 @dataclass(frozen=True)
 class Job:
     """What to do for each patient. It names its model, as each process must load its own.
+
+    Each process holds the model to `sha256` and `trusted_keys`, as `load` does.
 
     >>> from sonoedge.batch import Job, table_patients
     >>> sonoedge.write_rows(Path("cases.csv"), [{"patient": "007", "image": "a.png", "roi": "full"}])
@@ -73,23 +88,31 @@ class Job:
     """
 
     model: Path | None = None
-    backend: str | None = None
-    source: str | None = None
+    backend: Backend | None = None
+    source: Source | None = None
     dicom_out: Path | None = None
+    sha256: str | None = None
+    trusted_keys: Keys | None = None
+    equipment: "Equipment | None" = None
+
+    def __post_init__(self) -> None:
+        if self.trusted_keys is not None:  # an iterator could not be sent to a process, nor a list be a cache's key
+            object.__setattr__(self, "trusted_keys", listed(self.trusted_keys))
 
     def __call__(self, patient: PatientFiles) -> Answer:
-        model = _loaded(self.model, self.backend)
+        model = _loaded(self)
         try:
             result = patient.predict(model, self.source)
         except Exception as error:  # a decoder can fail in any way, and the other patients must still be judged
-            return Answer(patient.name, error=cause_of(error))
+            return Answer(patient.name, error=cause_of(error), provenance=model.provenance)
         try:
             if self.dicom_out:
                 from sonoedge.hospital import write_dicom
 
                 files = [file.image for file in patient.files]
+                patient_id = patient.name if patient.has_id else ""
                 with WRITING:
-                    write_dicom(result, model.manifest, self.dicom_out, files, patient.name if patient.has_id else "")
+                    write_dicom(result, model.manifest, self.dicom_out, files, patient_id, self.equipment)
         except Exception as error:
             return Answer(patient.name, result.to_dict(), f"The DICOM files were not written: {cause_of(error)}")
         return Answer(patient.name, result.to_dict())
@@ -100,8 +123,8 @@ def cause_of(error: Exception) -> str:
 
 
 @lru_cache(1)
-def _loaded(path: Path | None, backend: str | None) -> Model:
-    return load(path, backend, threads=1)
+def _loaded(job: Job) -> Model:
+    return load(job.model, job.backend, threads=1, sha256=job.sha256, trusted_keys=job.trusted_keys)
 
 
 def _number(value: float | None) -> str:

@@ -10,7 +10,7 @@ from sonoedge.files import normalise_name
 from sonoedge.manifest import View
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
-from sonoedge.result import Reason, Result
+from sonoedge.result import Reason, Result, Source
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class PatientFiles:
     problem: str = ""  # what is wrong with their rows or folder. The other patients are still judged
     has_id: bool = True  # or else its name is only that of its files
 
-    def predict(self, model: Model, source: str | None = None) -> Result:
+    def predict(self, model: Model, source: Source | None = None) -> Result:
         if self.problem:
             raise InputError(self.problem)
         views = model.manifest.views

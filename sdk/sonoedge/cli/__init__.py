@@ -7,19 +7,22 @@ import sys
 
 import click
 
-from sonoedge.cli import commands
+from sonoedge.cli import bundles, commands
 from sonoedge.cli.output import printable
 from sonoedge.cli.predict import predict
 from sonoedge.errors import Error
+from sonoedge.version import __version__
 
 OWN_COMMANDS = [commands.demo, predict, commands.rectify, commands.inspect, commands.benchmark, commands.unpack]
+OWN_COMMANDS += [bundles.keygen, bundles.sign, bundles.trim, bundles.sbom]
 
 
 def main() -> None:
     gc.freeze()  # searching what was imported for garbage takes a twentieth of a cold start
     app = click.Group(commands=OWN_COMMANDS, help="Ultrasound AI that runs offline, and says when not to trust it.")
+    click.version_option(__version__, prog_name="sonoedge", message="%(prog)s %(version)s")(app)
     # Searching for entry points would slow every `predict`.
-    if not any(command.name in sys.argv[1:2] for command in OWN_COMMANDS):
+    if not {"--version", *(command.name for command in OWN_COMMANDS)}.intersection(sys.argv[1:2]):
         from importlib.metadata import entry_points
 
         for entry in entry_points(group="sonoedge.commands"):

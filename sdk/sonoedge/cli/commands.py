@@ -2,16 +2,19 @@
 
 import json
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
 import sonoedge
+from sonoedge.backends import BACKENDS, Backend
 from sonoedge.bundle import EMBEDDED, SAMPLE, Bundle
 from sonoedge.cli.output import check_pictures, print_result, save_picture
-from sonoedge.errors import BackendError, InputError
+from sonoedge.errors import BackendError, InputError, MissingExtraError
 from sonoedge.preprocess import parse_roi
 from sonoedge.render import wording
+from sonoedge.result import Source
 
 SAMPLE_BOX = (686, 480, 476, 354)
 SAMPLE_NOTE = "The sample is a simulated photo of a generated phantom, not a patient."
@@ -20,6 +23,19 @@ model_option = click.option("--model", type=Path, help="A .sono bundle.  [defaul
 backend_option = click.option("--backend", help="onnx, tflite, coreml or openvino.  [default: the best at hand]")
 source_option = click.option("--source", help="photo or export.  [default: told from the picture]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+sha256_option = click.option("--sha256", help="Refuse a bundle whose file has another SHA-256.")
+keys_option = click.option(
+    "--trusted-key",
+    "trusted_keys",
+    type=Path,
+    multiple=True,
+    callback=lambda _context, _option, keys: keys or None,
+    help="Refuse a bundle that this .pub key did not sign. Once for each key.",
+)
+
+
+def trust_options(command: Callable[..., None]) -> Callable[..., None]:
+    return sha256_option(keys_option(command))
 
 
 @click.command()
@@ -51,8 +67,8 @@ def rectify(
     output: Path | None,
     picture: Path | None,
     corners: str | None,
-    source: str | None,
-    backend: str | None,
+    source: Source | None,
+    backend: Backend | None,
     as_json: bool,
 ) -> None:
     """Write the scan area alone, rectified and cleaned, and a picture of where it was found."""
@@ -77,27 +93,34 @@ def rectify(
 @click.command()
 @click.argument("bundle", type=Path, required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print the manifest instead.")
-def inspect(bundle: Path | None, as_json: bool) -> None:
-    """Verify a bundle's sums and print its model card. By default, the embedded model's."""
+@trust_options
+def inspect(bundle: Path | None, as_json: bool, sha256: str | None, trusted_keys: Sequence[Path] | None) -> None:
+    """Verify a bundle's sums and signature, and print its model card. By default, the embedded model's."""
     from rich.console import Console
     from rich.markdown import Markdown
 
-    contents = Bundle.read(bundle or EMBEDDED)
+    contents = Bundle.read(bundle or EMBEDDED, sha256=sha256, trusted_keys=trusted_keys)
+    try:
+        signed = f"Signed with the key {signer}." if (signer := contents.signer()) else "Nobody signed it."
+    except MissingExtraError as error:
+        signed = f"Its signature was not checked: {error}"
     if as_json:
         print(contents.manifest.to_json())
     else:
         Console().print(Markdown(contents.card))
+        print(f"\nSHA-256: {contents.sha256}\n{signed}")
 
 
 @click.command()
 @click.argument("bundle", type=Path, required=False)
 @click.option("--output", "-o", type=Path, help="A new or empty folder.  [default: the bundle's name]")
-def unpack(bundle: Path | None, output: Path | None) -> None:
+@trust_options
+def unpack(bundle: Path | None, output: Path | None, sha256: str | None, trusted_keys: Sequence[Path] | None) -> None:
     """Write a bundle's graphs, manifest and known answers as plain files, for an app with no Python."""
     from sonoedge.cli.unpack import unpack
 
     folder = output or Path((bundle or EMBEDDED).stem)
-    unpack(Bundle.read(bundle or EMBEDDED), folder)
+    unpack(Bundle.read(bundle or EMBEDDED, sha256=sha256, trusted_keys=trusted_keys), folder)
     print(f"Wrote {folder}: {', '.join(sorted(path.name for path in folder.iterdir()))}")
 
 
@@ -105,6 +128,7 @@ def unpack(bundle: Path | None, output: Path | None) -> None:
 @click.argument("image", type=Path, required=False)
 @click.option("--roi", help="x,y,w,h in pixels of IMAGE, or 'full' for a crop.  [default: each view's own rule]")
 @model_option
+@trust_options
 @click.option("--backend", help="onnx, tflite, coreml or openvino.  [default: each of the first three]")
 @click.option("--threads", type=click.IntRange(min=1), help="[default: the cores, up to 4]")
 @click.option("--rounds", type=click.IntRange(1, 1000), default=20, show_default=True)
@@ -113,7 +137,9 @@ def benchmark(
     image: Path | None,
     roi: str | None,
     model: Path | None,
-    backend: str | None,
+    sha256: str | None,
+    trusted_keys: Sequence[Path] | None,
+    backend: Backend | None,
     threads: int | None,
     rounds: int,
     as_json: bool,
@@ -121,14 +147,16 @@ def benchmark(
     """Time each stage and back end on this device, on IMAGE or the demo's photo."""
     from sonoedge.cli.timing import time_stages
 
-    manifest = Bundle.read(model or EMBEDDED).manifest
+    bundle = Bundle.read(model or EMBEDDED, sha256=sha256, trusted_keys=trusted_keys)
+    manifest = bundle.manifest
     box = parse_roi(roi) if roi else None if image else SAMPLE_BOX
     if box is None and any(view.needs_box for view in manifest.views.values()):
         raise InputError(f"Give --roi for {image}: x,y,width,height, or full.")
-    times, refusals = {}, []
-    for name in [backend] if backend else manifest.graphs:
+    times: dict[str, dict[str, float]] = {}
+    refusals = []
+    for name in [backend] if backend else filter(manifest.graphs.__contains__, BACKENDS):
         try:
-            times[name] = time_stages(model, name, threads, image or SAMPLE, box, rounds)
+            times[name] = time_stages(model, bundle, name, threads, image or SAMPLE, box, rounds)
         except BackendError as error:
             refusals.append(f"Not timed: {error}")
     if not times:

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from sonoedge.bundle import EMBEDDED, Bundle
-from sonoedge.model import load
+from sonoedge.backends import Backend
+from sonoedge.bundle import Bundle
+from sonoedge.model import Model, load
 from sonoedge.preprocess import Roi
 from sonoedge.regions.quality import WRONG_INPUTS
 from sonoedge.stopwatch import RUN, stage, stopwatch
@@ -27,10 +28,10 @@ def milliseconds(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[
 
 
 def time_stages(
-    bundle: Path | None, backend: str, threads: int | None, image: Path, roi: Roi | None, rounds: int
+    path: Path | None, bundle: Bundle, backend: Backend, threads: int | None, image: Path, roi: Roi | None, rounds: int
 ) -> dict[str, float]:
     """Median milliseconds. Each view is given the image, and each clinical value its lowest or its first."""
-    model, known_inputs = load(bundle, backend, threads), Bundle.read(bundle or EMBEDDED).known_inputs
+    model, known_inputs = Model(bundle, backend, threads), bundle.known_inputs
     views, clinical = model.manifest.views, model.manifest.clinical
     values = {name: next(iter(wanted.choices), str(wanted.low)) for name, wanted in clinical.items()}
     timed = []
@@ -42,4 +43,4 @@ def time_stages(
                     model.run(*(feed[:1] for feed in known_inputs))
         timed.append(seconds)
     medians = {name: 1000 * statistics.median(seconds[name] for seconds in timed[WARM_UPS:]) for name in timed[0]}
-    return medians | milliseconds({"load, once": lambda: load(bundle, backend, threads)}, 1)
+    return medians | milliseconds({"load, once": lambda: load(path, backend, threads, sha256=bundle.sha256)}, 1)

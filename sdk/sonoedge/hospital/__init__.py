@@ -18,9 +18,12 @@ with needs_extra("dicom"):
     from pydicom import Dataset
 
     from sonoedge.hospital.capture import make_capture
+    from sonoedge.hospital.equipment import Equipment, describe
     from sonoedge.hospital.identity import file_under
     from sonoedge.hospital.report import make_report
     from sonoedge.inputs.dicom.header import is_image, text, values
+
+__all__ = ["Equipment", "write_dicom"]
 
 IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
 MAX_ID_LENGTH = 64
@@ -32,10 +35,12 @@ def write_dicom(
     folder: str | os.PathLike[str],
     inputs: Iterable[str | os.PathLike[str]] = (),
     patient_id: str = "",
+    equipment: Equipment | None = None,
 ) -> tuple[Path, Path]:
     """Write the report and the capture under new names, and return their paths. On an `Error`, neither is left.
 
     They join the patient and study of the DICOM files among `inputs`. With none, they start a study.
+    `equipment` names your product as their maker.
 
     >>> from sonoedge.hospital import write_dicom
     >>> [path.suffix for path in write_dicom(result, model.manifest, "out", patient_id="007")]
@@ -46,7 +51,7 @@ def write_dicom(
         raise InputError(f"DICOM cannot hold the id {patient_id!r:.80}. Use up to 64 characters, with no backslash.")
     try:
         with quietly():
-            files = _encoded(result, manifest, headers, "" if headers else patient_id)
+            files = _encoded(result, manifest, headers, "" if headers else patient_id, equipment or Equipment())
         report, heatmap = _write_all({Path(folder) / name: data for name, data in files.items()})
     except Exception as error:  # pydicom and highdicom have no class of their own
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
@@ -59,7 +64,9 @@ def _fits(patient_id: str) -> bool:
     return len(patient_id) <= MAX_ID_LENGTH and not unwritable
 
 
-def _encoded(result: Result, manifest: Manifest, headers: list[Dataset], patient_id: str) -> dict[str, bytes]:
+def _encoded(
+    result: Result, manifest: Manifest, headers: list[Dataset], patient_id: str, equipment: Equipment
+) -> dict[str, bytes]:
     """Both are made with no patient, as highdicom refuses many values that scanners write."""
     owner = max(headers, key=lambda header: bool(text(header.group_dataset(0x0010), "PatientID")), default=None)
     study = "" if owner is None else text(owner, "StudyInstanceUID")
@@ -70,7 +77,9 @@ def _encoded(result: Result, manifest: Manifest, headers: list[Dataset], patient
     ]
     capture = make_capture(result, manifest, sources, study, patient_id)
     files = {}
-    for kind, dataset in {"report": make_report(result, manifest, capture, sources), "heatmap": capture}.items():
+    report = make_report(result, manifest, capture, sources, equipment)
+    for kind, dataset in {"report": report, "heatmap": capture}.items():
+        describe(dataset, equipment, result.provenance)
         if owner is not None:
             file_under(dataset, owner)
         dataset.save_as(file := io.BytesIO())

@@ -48,6 +48,8 @@ def make_capture(
         specific_character_set=UTF_8,
     )
     capture.PatientOrientation, capture.Laterality = [], ""  # unknown, but highdicom insists on the first
+    capture.SecondaryCaptureDeviceManufacturer = MAKER  # whoever the vendor is, so that it is never read as a scan
+    capture.BurnedInAnnotation = "YES"  # a crop may hold the scanner's lettering, so an anonymiser must look at it
     if sources:
         capture.SourceImageSequence = list(map(_reference, sources))
     return capture

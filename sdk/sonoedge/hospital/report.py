@@ -9,6 +9,7 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from sonoedge.hospital.capture import SERIES_NUMBER, for_the_record
+from sonoedge.hospital.equipment import Equipment
 from sonoedge.inputs.dicom_identity import MAKER
 from sonoedge.manifest import Manifest
 from sonoedge.render import wording
@@ -20,12 +21,20 @@ ULTRASOUND = Code("16310003", "SCT", "Diagnostic ultrasonography")
 EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 
 
-def make_report(result: Result, manifest: Manifest, capture: Dataset, sources: Sequence[Dataset]) -> sr.ComprehensiveSR:
+def make_report(
+    result: Result, manifest: Manifest, capture: Dataset, sources: Sequence[Dataset], equipment: Equipment
+) -> sr.ComprehensiveSR:
     result = for_the_record(result)
-    device = sr.DeviceObserverIdentifyingAttributes(generate_uid(entropy_srcs=[MAKER]), name=MAKER)
+    device = sr.DeviceObserverIdentifyingAttributes(
+        generate_uid(entropy_srcs=["\\".join((equipment.manufacturer, equipment.device, equipment.serial_number))]),
+        name=equipment.device,
+        manufacturer_name=equipment.manufacturer,
+        serial_number=equipment.serial_number or None,
+    )
+    origin = [f"{name}={value}" for name, value in (result.provenance.to_dict() if result.provenance else {}).items()]
     group = sr.MeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(generate_uid(None), manifest.name),
-        algorithm_id=sr.AlgorithmIdentification(manifest.name, manifest.version or "unversioned"),
+        algorithm_id=sr.AlgorithmIdentification(manifest.name, manifest.version or "unversioned", origin or None),
         measurements=_measurements(result),
         qualitative_evaluations=[sr.QualitativeEvaluation(*pair) for pair in _evaluations(result, manifest)],
         source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID) for image in sources],
@@ -45,7 +54,7 @@ def make_report(result: Result, manifest: Manifest, capture: Dataset, sources: S
         [sr.TextContentItem(codes.DCM.Comment, "\r\n".join(lines), "CONTAINS")]
     )
     content[0].ContentSequence.append(summary)
-    return sr.ComprehensiveSR(
+    report = sr.ComprehensiveSR(
         [capture, *sources],
         content[0],
         series_instance_uid=generate_uid(None),
@@ -56,6 +65,11 @@ def make_report(result: Result, manifest: Manifest, capture: Dataset, sources: S
         is_complete=True,
         series_description=f"{MAKER} report: {result.outcome}",
     )
+    scheme = Dataset()
+    scheme.CodingSchemeDesignator, scheme.CodingSchemeResponsibleOrganization = SCHEME, MAKER
+    scheme.CodingSchemeName = "sonoedge outcomes, reasons and model classes"
+    report.CodingSchemeIdentificationSequence = [*report.get("CodingSchemeIdentificationSequence", []), scheme]
+    return report
 
 
 def _evaluations(result: Result, manifest: Manifest) -> list[tuple[Code, Code]]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from sonoedge.errors import Error, InputError
 from sonoedge.inputs.formats import format_of, opened
+from sonoedge.inputs.memory import in_memory
 from sonoedge.inputs.quiet import quietly
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ class OnePatient:
         self._files: dict[Identity, str] = {}
 
     def admit(self, name: str, source: Source) -> Source:
+        """Use the source that it returns, since a stream can be read only once."""
+        source = in_memory(source, name)
         if (identity := dicom_identity(source, name)) and identity not in self._files:
             for other, file in self._files.items():
                 if differing := other.difference(identity):
@@ -83,7 +86,8 @@ def is_no_scan(path: Path) -> bool:
         if (header := _header(path, str(path))) is not None:
             from sonoedge.inputs.dicom.header import is_image, text
 
-            return not is_image(header) or text(header, "Manufacturer") == MAKER
+            makers = text(header, "Manufacturer"), text(header, "SecondaryCaptureDeviceManufacturer")
+            return not is_image(header) or MAKER in makers
     return False
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar, cast
 
 from sonoedge.errors import Error, InputError
+from sonoedge.inputs.memory import in_memory
 
 File = str | os.PathLike[str] | bytes
 Given = TypeVar("Given")
@@ -56,13 +57,13 @@ class OpenPath(os.PathLike[str]):
 
 @contextmanager
 def kept_open(source: Given, name: str) -> Iterator[Given | OpenPath]:
-    """Open a path once, for all the readers in the block. Any other input passes through."""
+    """Open a path once, for all the readers in the block. A buffer or a binary file becomes bytes."""
     if isinstance(source, str | os.PathLike):
         path = os.fspath(cast(str, source))
         with opened(path, name) as file:
             yield OpenPath(path, file)
     else:
-        yield source
+        yield in_memory(source, name)
 
 
 @contextmanager

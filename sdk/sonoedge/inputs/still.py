@@ -14,11 +14,12 @@ from sonoedge.errors import Error, InputError, needs_extra
 from sonoedge.inputs import containers, jpeg, png, raster
 from sonoedge.inputs.formats import FROM_CAMERA, FROM_SCANNER, VIDEOS, cut_short, damaged, explained, format_of, opened
 from sonoedge.inputs.limits import check_pixels
+from sonoedge.inputs.memory import BinaryFile, in_memory
 from sonoedge.inputs.opening import FORMATS, open_image
 from sonoedge.inputs.quiet import quietly
 from sonoedge.preprocess import Box, crop
 
-Still = str | os.PathLike[str] | bytes | Image.Image | Pixels
+Still = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryFile | Image.Image | Pixels
 Size = tuple[int, int]
 
 EXIF_ORIENTATION, EXIF_DETAILS, EXIF_EXPOSURE_TIME = 0x0112, 0x8769, 0x829A
@@ -64,7 +65,7 @@ def name_of(still: object, otherwise: str) -> str:
 
 def read_still(still: Still, name: str) -> Image.Image:
     """Decode `still`; errors call it `name`."""
-    return _decode(still, name, lambda _: 1)[0]
+    return _decode(in_memory(still, name), name, lambda _: 1)[0]
 
 
 def read_reduced(still: Still, name: str, least_side: int, most: float = 8) -> DecodedImage:
@@ -73,6 +74,7 @@ def read_reduced(still: Still, name: str, least_side: int, most: float = 8) -> D
     def factor(size: Size) -> int:
         return next(factor for factor in (8, 4, 2, 1) if factor <= max(min(most, max(size) / least_side), 1))
 
+    still = in_memory(still, name)
     image, size = _decode(still, name, factor)
     if image.size != size:
         return DecodedImage(image, size, lambda: read_still(still, name))
@@ -86,7 +88,9 @@ def _decode(still: Still, name: str, factor: Callable[[Size], int]) -> tuple[Ima
         image = _from_array(still, name)
         return image, image.size
     if not isinstance(still, str | os.PathLike | bytes | Image.Image):
-        raise InputError(f"{name} is a {type(still).__name__}. Pass a path, bytes, a PIL image or a uint8 array.")
+        raise InputError(
+            f"{name} is a {type(still).__name__}. Pass a path, bytes, a file, a PIL image or a uint8 array."
+        )
     with quietly(), explained(name):
         if isinstance(still, Image.Image):
             check_pixels(*still.size, name)
@@ -180,11 +184,13 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
 
 def _from_array(array: Any, name: str) -> Image.Image:
     pixels = array[..., 0] if array.ndim == 3 and array.shape[2] == 1 else array
-    if pixels.dtype != np.uint8 or not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
+    if pixels.dtype != np.uint8 or not pixels.size or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)):
         raise InputError(
             f"{name} is a {array.dtype} array of shape {array.shape}. "
-            "Pass uint8, as (height, width) grey or (height, width, 3) RGB."
+            "Pass uint8, as (height, width) grey, (height, width, 3) RGB or (height, width, 4) RGBA."
         )
     check_pixels(pixels.shape[1], pixels.shape[0], name)
+    if pixels.shape[2:] == (4,) and not pixels[..., 3].any() and pixels.any():
+        raise InputError(f"{name} is wholly transparent. If its fourth channel is padding, pass array[..., :3].")
     with explained(name):
-        return Image.fromarray(pixels)
+        return raster.flattened(Image.fromarray(pixels), name)

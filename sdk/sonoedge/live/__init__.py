@@ -12,12 +12,13 @@ from PIL import Image
 from sonoedge.clinical import Values
 from sonoedge.errors import Error, InputError
 from sonoedge.extract import Images, Rois
+from sonoedge.inputs.memory import in_memory
 from sonoedge.inputs.raw import from_buffer
 from sonoedge.inputs.still import Still
 from sonoedge.live.running_result import STALE_AFTER, RunningResult, Status
 from sonoedge.model import Model
 from sonoedge.preprocess import Roi
-from sonoedge.result import Result
+from sonoedge.result import Result, Source
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Live:
         view: str | None = None,
         others: Mapping[str, Images] | None = None,
         other_rois: Mapping[str, Rois | None] | None = None,
-        source: str | None = "export",
+        source: Source | None = "export",
     ) -> None:
         """Forget every frame and setting. Nothing of the last patient is delivered once this returns.
 
@@ -92,7 +93,7 @@ class Live:
         with self._changed:
             self._running = running
 
-    def push(self, frame: Still | bytearray | memoryview) -> None:
+    def push(self, frame: Still) -> None:
         """Offer an encoded frame, an array or a PIL image. It is copied, and replaces any frame that still waits.
 
         >>> with sonoedge.Live(model, roi=(686, 480, 476, 354), source="photo") as live:
@@ -101,7 +102,7 @@ class Live:
         running = self._running
         if isinstance(frame, np.ndarray | Image.Image):
             frame = frame.copy()
-        self._offer(running, bytes(frame) if isinstance(frame, bytearray | memoryview) else frame)
+        self._offer(running, in_memory(frame, "the frame"))
 
     def push_raw(self, buffer: Any, width: int, height: int, pixel_format: str, stride: int | None = None) -> None:
         """Offer a probe's buffer. `pixel_format` lists its bytes in memory order, and `stride` is the bytes in a row.

@@ -81,6 +81,7 @@ class RunningResult:
         """`left_over` is the last patient's last frame, which a frozen probe goes on sending."""
         check_source(source)
         self._graph, self._manifest = model.run, (manifest := model.manifest)
+        self._provenance = model.provenance
         self._view = view or next((name for name in manifest.views if name not in others), "")
         if self._view in others or not self._view:
             raise InputError("`others` has images of the live view too. Give it only the model's other views.")
@@ -148,7 +149,8 @@ class RunningResult:
             self._values.missing,
             [run for each in chosen for run in each.scores.refused],
         )
-        return to_result(self._manifest, scores, decide(self._manifest, scores.evidence()) if scores.runs else None)
+        decision = decide(self._manifest, scores.evidence()) if scores.runs else None
+        return to_result(self._manifest, scores, decision, self._provenance)
 
     def _leaning(self, crop: Crop) -> Leaning:
         """What this frame says alone. To save time its box is not moved, as that of a chosen frame is."""

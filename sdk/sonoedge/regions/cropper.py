@@ -11,11 +11,12 @@ from sonoedge.preprocess import Box, Roi, crop, is_full, locate, own_picture, to
 from sonoedge.regions import quality
 from sonoedge.regions.auto_box import box_on
 from sonoedge.regions.organ import OrganLocator
+from sonoedge.result import Source
 from sonoedge.screen import checks
 from sonoedge.screen.geometry import WHOLE, Bounds, Size, part_of, to_box, widen
 from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.reflection import Reflection
-from sonoedge.screen.scan import Scan, Source, is_whole_screen
+from sonoedge.screen.scan import Scan, is_whole_screen
 from sonoedge.screen.warp import Patch
 
 OVERSAMPLING = 2  # the last resize needs this many pixels for each of the model's, to do its own anti-aliasing

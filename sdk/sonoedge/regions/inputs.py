@@ -8,7 +8,8 @@ from PIL import Image
 from sonoedge.inputs.clip import Clip
 from sonoedge.inputs.still import Still
 from sonoedge.preprocess import Roi
-from sonoedge.screen.scan import Scan, Source
+from sonoedge.result import Source
+from sonoedge.screen.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,4 @@ class InputImage(NamedTuple):
     name: str
     image: Input
     roi: Roi | None  # None leaves it to the view's own rule
+    turns: int = 0  # quarters, clockwise, that make it upright

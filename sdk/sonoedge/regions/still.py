@@ -18,7 +18,7 @@ ROUND_TRIP = 0.01  # a box may move by this share of its size when it is mapped 
 
 def decode(given: InputImage, view: View, source: str | None = None) -> DecodedImage:
     """A picture that may be a photo is decoded no larger than its box needs."""
-    name, image, roi = given
+    name, image, roi = given.name, given.image, given.roi
     assert not isinstance(image, Scan | Clip | StoredCrop)
     if roi is None:
         return read_reduced(image, name, VIEWING_SIDE)
@@ -40,7 +40,7 @@ def find_screen(
 
 def cut(picture: DecodedImage, scan: Scan | None, given: InputImage, cropper: Cropper) -> Crop:
     """Crop and check the region: by the view's rule, by a box on an export, or by a box on a photo."""
-    name, _, roi = given
+    name, roi = given.name, given.roi
     if roi is None:
         assert scan is not None
         return _by_rule(scan, cropper)[0]

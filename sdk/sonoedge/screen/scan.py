@@ -12,7 +12,7 @@ from sonoedge import backends
 from sonoedge.arrays import Floats
 from sonoedge.errors import InputError
 from sonoedge.inputs.still import DecodedImage, Still, name_of, read_reduced
-from sonoedge.result import Reason
+from sonoedge.result import Reason, Source
 from sonoedge.screen import checks, outline, upright
 from sonoedge.screen.cues import Cues
 from sonoedge.screen.geometry import (
@@ -31,7 +31,6 @@ from sonoedge.screen.plane import ScreenPlane
 from sonoedge.screen.source import is_photo, is_screen
 
 Corners = tuple[tuple[float, float], ...]
-Source = Literal["photo", "export"]
 Basis = Literal["corners", "display", "edges", "scan", "export"]
 
 SOURCES = ("photo", "export")
@@ -129,8 +128,8 @@ class Scan:
 def find_scan(
     image: Still,
     corners: ArrayLike | None = None,
-    source: str | None = None,
-    backend: str | None = None,
+    source: Source | None = None,
+    backend: backends.Backend | None = None,
     threads: int | None = None,
 ) -> Scan:
     """Find the display and the scan area. `corners` gives the display by hand, in any order.

@@ -10,6 +10,7 @@ import sonoedge
 from sonoedge.bundle import Bundle
 from sonoedge.decision import Evidence, decide
 from sonoedge.manifest import Calibration, Targets
+from sonoedge.signing import make_keys
 from sonoedge_export.calibration.fit import TEMPERATURE_RANGE
 from sonoedge_export.commands import calibrate
 from sonoedge_export.workflows.recalibrate import recalibrate
@@ -159,3 +160,11 @@ def test_it_runs_without_the_heavy_libraries(bundle, table, tmp_path):
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert imported & {"scipy", "torch", "jinja2", "sklearn", "onnx"} == {"scipy"}
     assert sonoedge.load(line[-1]).manifest.calibration.inherited
+
+
+def test_recalibrating_drops_the_signature_and_says_so(bundle, table, tmp_path):
+    make_keys(tmp_path / "lab.key", tmp_path / "lab.pub")
+    report = recalibrate(Bundle.read(bundle()).signed(tmp_path / "lab.key"), table(*site(40)))
+    assert any("not signed" in line for line in report.lines())
+    with pytest.raises(sonoedge.BundleError, match="nobody signed it"):
+        sonoedge.load(report.bundle.to_bytes(), trusted_keys=[tmp_path / "lab.pub"])
