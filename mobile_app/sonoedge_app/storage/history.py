@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import unicodedata
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
@@ -276,7 +277,8 @@ class History:
     def _add(self, exam: Exam, pictures: Pictures) -> None:
         for (image, name), picture in pictures.items():
             png = io.BytesIO()
-            Image.frombytes(picture.mode, picture.size, picture.tobytes()).save(png, "PNG")  # the pixels alone
+            pixels_alone = Image.frombytes(picture.mode, picture.size, picture.tobytes())
+            pixels_alone.save(png, "PNG", compress_type=zlib.Z_RLE)  # speckle packs nearly as well, in half the time
             self.db.execute("REPLACE INTO pictures VALUES (?, ?, ?, ?)", (exam.code, image, name, png.getvalue()))
 
     def _sweep(self, code: str, drafted: list[ExamImage]) -> None:

@@ -24,6 +24,7 @@ MAX_GAIN = 6.0
 WHITE_MARGIN = 1.25  # text is seldom at full white, and a gain that clips tissue changes answers
 SURFACE_STEPS = 9
 ROUNDS = 4
+STRIP = 64  # rows at a time, so that their arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,19 @@ class Reflection:
         points = transform_points(homography, grid_centres(SURFACE_STEPS))
         surface, gains = (self.surface @ LUMA, self.gains @ LUMA) if view.mode == "L" else (self.surface, self.gains)
         coarse = np.maximum(_terms((points - self.middle) / self.span) @ surface, 0).astype(np.float32)
-        bands = []
+        # The surface is enlarged across at once, and downward for a strip at a time.
+        places = np.clip((np.arange(view.height) + 0.5) * SURFACE_STEPS / view.height - 0.5, 0, SURFACE_STEPS - 1)
+        above = np.minimum(places.astype(int), SURFACE_STEPS - 2)
+        lower, bands = (places - above).astype(np.float32)[:, None], []
         for band, reflected, gain in zip(view.split(), coarse.transpose(2, 0, 1), gains, strict=True):
-            light = LIGHT.take(np.asarray(band)) - np.asarray(Image.fromarray(reflected).resize(view.size, BILINEAR))
-            levels = np.clip(light * np.float32(gain), 0, 1) ** np.float32(1 / GAMMA)
-            bands.append(Image.fromarray((levels * 255 + 0.5).astype(np.uint8)))
+            wide = np.asarray(Image.fromarray(reflected).resize((view.width, SURFACE_STEPS), BILINEAR))
+            levels, slopes = np.array(band), wide[1:] - wide[:-1]
+            for top in range(0, view.height, STRIP):
+                rows = np.s_[top : top + STRIP]
+                veil = wide[above[rows]] + slopes[above[rows]] * lower[rows]
+                light = (LIGHT.take(levels[rows]) - veil) * np.float32(gain)
+                levels[rows] = np.clip(light, 0, 1) ** np.float32(1 / GAMMA) * 255 + 0.5
+            bands.append(Image.fromarray(levels))
         return Image.merge(view.mode, bands)
 
 
