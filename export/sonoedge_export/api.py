@@ -1,6 +1,6 @@
 """The toolchain in Python. Each function imports what it needs late, so that `sonoedge --help` works without it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -45,7 +45,7 @@ def export(
     *,
     formats: Sequence[str] | str = BACKENDS,
     precision: str = "int8",
-    compact: bool = False,
+    compact: bool | Mapping[str, Any] = False,
     work: File | None = None,
     **settings: Any,
 ) -> "ExportReport":
@@ -57,11 +57,11 @@ def export(
         export([Member(module, transform)], "cases.csv", "model.sono", classes=["benign", "malignant"])
     """
     names, path = _format_names(formats), _writable(output, ".sono")
-    recipe, given = _plan(members, cases, precision, path.stem, settings)
+    recipe, given = _plan(members, cases, precision, path.stem, settings | _student(compact))
     with needs_extra("export"), quiet():
         from sonoedge_export.workflows.export import export_bundle
 
-    report = export_bundle(recipe, names, precision, compact, Path(work) if work else None, given)
+    report = export_bundle(recipe, names, precision, bool(compact), Path(work) if work else None, given)
     report.bundle.write(path)
     return report
 
@@ -72,15 +72,18 @@ def check(
     *,
     formats: Sequence[str] | str = BACKENDS,
     precision: str = "int8",
-    compact: bool = False,
+    compact: bool | Mapping[str, Any] = False,
     **settings: Any,
 ) -> "CheckReport":
     """Take only the quick steps of `export`, and raise what they would. Nothing is written."""
-    names, (recipe, given) = _format_names(formats), _plan(members, cases, precision, "model", settings)
+    names, (recipe, given) = (
+        _format_names(formats),
+        _plan(members, cases, precision, "model", settings | _student(compact)),
+    )
     with needs_extra("export"), quiet():
         from sonoedge_export.workflows.check import check_export
 
-    return check_export(recipe, names, precision, compact, given)
+    return check_export(recipe, names, precision, bool(compact), given)
 
 
 def evaluate(
@@ -96,6 +99,9 @@ def evaluate(
     shifts: bool = False,
     photos: bool = False,
     labels_per_image: bool = False,
+    columns: Mapping[str, str] | None = None,
+    labels: Mapping[Any, str] | None = None,
+    image_is_patient: bool = False,
     report: File | None = None,
 ) -> "EvaluationReport":
     """Measure a bundle, by default the embedded one, and compare it with any others. `report` names an HTML file.
@@ -115,10 +121,8 @@ def evaluate(
         name: sonoedge.load(path, backend, sha256=sha256, trusted_keys=trusted_keys)
         for name, path in _by_name(paths).items()
     }
-    table = Path(cases)
-    found = evaluate_models(
-        loaded, table, split, labels_per_image=labels_per_image, shifts=shifts, photos=photos, readers=readers, by=by
-    )
+    table, layout = Path(cases), _layout(labels_per_image, columns, labels, image_is_patient)
+    found = evaluate_models(loaded, table, split, shifts=shifts, photos=photos, readers=readers, by=by, **layout)
     if report:
         write_report(found, table.name, Path(report))
     return EvaluationReport(found)
@@ -135,6 +139,9 @@ def calibrate(
     sha256: str | None = None,
     trusted_keys: Sequence[File] | None = None,
     labels_per_image: bool = False,
+    columns: Mapping[str, str] | None = None,
+    labels: Mapping[Any, str] | None = None,
+    image_is_patient: bool = False,
 ) -> "RefitReport":
     """Refit a bundle (with None, the embedded one) on a new site's cases, and write that site's bundle, unsigned.
 
@@ -149,9 +156,8 @@ def calibrate(
         raise InputError(f"{output} is the bundle to refit, and cannot be rebuilt from the result. Name a new file.")
     path = _writable(output, ".sono")
     share = None if prevalence is None else read_prevalence(str(prevalence), bundle.manifest)
-    report = recalibrate(
-        bundle, Path(cases), split, prevalence=share, backend=backend, labels_per_image=labels_per_image
-    )
+    layout = _layout(labels_per_image, columns, labels, image_is_patient)
+    report = recalibrate(bundle, Path(cases), split, prevalence=share, backend=backend, **layout)
     report.bundle.write(path)
     return report
 
@@ -174,6 +180,17 @@ def _plan(
     if isinstance(settings.get("classes"), set | frozenset):
         raise InputError("classes is a set, which has no order. List them in the order of the network's outputs.")
     return Recipe.for_members(Path(cases), {"name": name, **settings}), cast(list[Member], given)
+
+
+def _student(compact: bool | Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword serves for a recipe's [compact] too."""
+    return {"compact": dict(compact)} if isinstance(compact, Mapping) else {}
+
+
+def _layout(labels_per_image: bool, columns: Any, labels: Any, image_is_patient: bool) -> dict[str, Any]:
+    """As a recipe's [data] says how the cases are kept."""
+    flags = {"labels_per_image": labels_per_image, "image_is_patient": image_is_patient}
+    return {"columns": columns or {}, "labels": labels or {}, **flags}
 
 
 def _format_names(formats: Sequence[str] | str) -> list[str]:

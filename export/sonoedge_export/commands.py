@@ -1,7 +1,9 @@
 """The toolchain's commands. Each parses its arguments, calls the Python API and prints the report."""
 
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,7 +17,25 @@ from sonoedge_export.errors import GateError
 
 PRECISIONS = click.Choice(api.PRECISIONS, case_sensitive=False)
 
-labels_per_image_option = click.option("--labels-per-image", is_flag=True, help="A patient may have several.")
+
+def _pairs(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    pairs = [each.partition("=")[::2] for each in given]
+    if not all(map(all, pairs)) or len(dict(pairs)) < len(pairs):
+        raise click.BadParameter(f"Write each once, as {option.metavar}.")
+    return dict(pairs)
+
+
+def layout_options(command: Callable[..., None]) -> Callable[..., None]:
+    """How the cases are kept, as a recipe's [data] says it."""
+    paired: dict[str, Any] = {"multiple": True, "callback": _pairs}
+    for option in (
+        click.option("--labels-per-image", is_flag=True, help="A patient may have several."),
+        click.option("--image-is-patient", is_flag=True, help="With no patient column: no two images share one."),
+        click.option("--label", "labels", metavar="CODE=CLASS", help="Such as 1=malignant.", **paired),
+        click.option("--column", "columns", metavar="OURS=YOURS", help="Such as patient=id.", **paired),
+    ):
+        command = option(command)
+    return command
 
 
 @click.command()
@@ -34,7 +54,7 @@ def train(recipe: Path, output: Path) -> None:
 @click.option("--formats", default=",".join(BACKENDS), show_default=True, help="Separated by commas.")
 @click.option("--precision", type=PRECISIONS, default="int8", show_default=True)
 @click.option("--compact", is_flag=True, help="Distil the ensemble into one small network.")
-@click.option("--work", type=Path, help="Keep the student and any locator here, so that a rerun resumes.")
+@click.option("--work", type=Path, help="Keep finished work here, so that a rerun reuses it.")
 @click.option("--check", is_flag=True, help="Take only the quick steps, and write nothing.")
 def export(
     recipe: Path, output: Path | None, formats: str, precision: str, compact: bool, work: Path | None, check: bool
@@ -68,7 +88,7 @@ def export(
 @click.option("--by", metavar="COLUMN", multiple=True, help="Also measure each subgroup.")
 @click.option("--shifts", is_flag=True, help="Also try other gain, contrast, blur and boxes.")
 @click.option("--photos", is_flag=True, help="Also try a simulated phone photo of each image.")
-@labels_per_image_option
+@layout_options
 @json_option
 @click.option("--report", type=Path, help="Write a self-contained HTML report here.")
 def evaluate(
@@ -82,9 +102,9 @@ def evaluate(
     by: tuple[str, ...],
     shifts: bool,
     photos: bool,
-    labels_per_image: bool,
     as_json: bool,
     report: Path | None,
+    **layout: Any,
 ) -> None:
     """Measure a bundle on a cases.csv, and compare it with other bundles and with readers."""
     found = api.evaluate(
@@ -98,8 +118,8 @@ def evaluate(
         by=by,
         shifts=shifts,
         photos=photos,
-        labels_per_image=labels_per_image,
         report=report,
+        **layout,
     )
     if caution := found.evaluation.caution:
         say(caution)
@@ -119,7 +139,7 @@ def evaluate(
 @click.option("--split", help="A split, or 'all'.  [default: calibration, if any]")
 @backend_option
 @trust_options
-@labels_per_image_option
+@layout_options
 def calibrate(
     cases: Path,
     model: Path | None,
@@ -129,7 +149,7 @@ def calibrate(
     backend: Backend | None,
     sha256: str | None,
     trusted_keys: tuple[Path, ...] | None,
-    labels_per_image: bool,
+    **layout: Any,
 ) -> None:
     """Refit a bundle's temperature, offset and thresholds on a new site's labelled cases."""
     report = api.calibrate(
@@ -141,7 +161,7 @@ def calibrate(
         backend=backend,
         sha256=sha256,
         trusted_keys=trusted_keys,
-        labels_per_image=labels_per_image,
+        **layout,
     )
     show(report.parts())
     say(f"Wrote {output}, version {report.bundle.manifest.version}. To read its card: sonoedge inspect {output}")

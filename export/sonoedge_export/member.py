@@ -14,9 +14,9 @@ Transform = Callable[[Image.Image], Any]
 class Member:
     """A model, and how a crop becomes its input. Give your own `transform`, or else `size`, `mean` and `std`.
 
-    `model` is a `torch.nn.Module`, an `.onnx` or `.pt2` file, a Hugging Face folder, or a name such as
+    `model` is a PyTorch or Keras model, an `.onnx`, `.pt2` or `.keras` file, a Hugging Face folder, or a name such as
     `"timm:resnet18"` or `"torchvision:resnet18"` with a `checkpoint`. `transform` takes an RGB PIL image and gives
-    the model's [channel, height, width] input. The other settings are a recipe's: see docs/recipes.md.
+    the model's input for that one image. The other settings are a recipe's: see docs/recipes.md.
 
         Member(module, transform=my_transform, weight=3)
         Member("other.onnx", size=(224, 224), mean=[0.5, 0.5, 0.5], std=[0.5, 0.5, 0.5])
@@ -27,8 +27,8 @@ class Member:
     _: KW_ONLY
     weight: float = 1.0
     size: int | Sequence[int] | None = None  # height, width
-    mean: Sequence[float] | None = None
-    std: Sequence[float] | None = None
+    mean: float | Sequence[float] | None = None
+    std: float | Sequence[float] | None = None
     resize: str | None = None
     short_side: int | None = None
     interpolation: str | None = None
@@ -38,3 +38,4 @@ class Member:
     entry: str | None = None
     rename: Mapping[str, str] | None = None
     features: Sequence[str] = ()
+    output: int | str | None = None

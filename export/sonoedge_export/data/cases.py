@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
-from sonoedge.cases.rows import CaseRow, check_spelling, read_row, read_table
+from sonoedge.cases.rows import CaseRow, check_spelling, read_row
 from sonoedge.errors import CasesError
 from sonoedge.files import normalise_name, relative
 from sonoedge.spreadsheet import Row, write_rows
-from sonoedge_export.data.layouts import Rows, rows_of
-from sonoedge_export.recipe import Recipe
+from sonoedge_export.data.layouts import VALIDATION, folder_of, rows_of, splits_of
+from sonoedge_export.recipe import DataSection, Recipe
 
 SPLITS = ("train", "calibration", "test")
 
@@ -21,6 +22,7 @@ SPLITS = ("train", "calibration", "test")
 class Case(CaseRow):
     label: int  # an index into the classes
     split: str  # empty if the table has none
+    labelled: bool = True  # if not, `label` is at best an ensemble's guess
 
     @property
     def place(self) -> str:
@@ -29,31 +31,28 @@ class Case(CaseRow):
         return f"row {number}" if word else "one image"
 
 
-def read_cases(
-    path: Path, classes: Sequence[str], views: Collection[str], labels_per_image: bool = False
-) -> list[Case]:
-    return _cases(read_table(path, ["label"]), path.parent, classes, views, labels_per_image)
+def read_cases(path: Path, classes: Sequence[str], views: Collection[str], **layout: Any) -> list[Case]:
+    """`layout` has the other settings of a recipe's [data]."""
+    return cases_in(DataSection.at(path, layout), classes, views)
 
 
-def _cases(
-    rows: Rows, folder: Path, classes: Sequence[str], views: Collection[str], labels_per_image: bool
-) -> list[Case]:
-    cases = [_case(read_row(where, row, folder, views), classes) for where, row in rows]
+def cases_in(data: DataSection, classes: Sequence[str], views: Collection[str]) -> list[Case]:
+    rows, folder = rows_of(data), folder_of(data.cases)
+    cases = [
+        _case(read_row(where, row, folder, views), classes, split)
+        for (where, row), split in zip(rows, splits_of(rows), strict=True)
+    ]
     _check_filled("split", cases, [bool(case.split) for case in cases])
-    for view in views:
-        shown = [case for case in cases if case.view == view]
-        _check_filled("roi or mask", shown, [bool(case.roi or case.mask) for case in shown])
+    check_boxes(cases, views)
     check_spelling(cases)
-    _check_patients(cases, labels_per_image)
-    _check_views(cases, views)
+    _check_patients(cases, data.labels_per_image)
+    check_views(cases, views)
     # A row pasted twice must not count its image twice.
     return list(dict.fromkeys(cases))
 
 
 def cases_of(recipe: Recipe) -> list[Case]:
-    data = recipe.data
-    folder = data.cases if data.cases.is_dir() else data.cases.parent
-    cases = _cases(rows_of(data), folder, recipe.classes, recipe.views, data.labels_per_image)
+    cases = cases_in(recipe.data, recipe.classes, recipe.views)
     check_split_names(cases)
     check_no_copies_across_splits(cases)
     return cases
@@ -77,20 +76,30 @@ def in_split(cases: Iterable[Case], split: str) -> list[Case]:
     return [case for case in cases if case.split == split]
 
 
-def _case(entry: CaseRow, classes: Sequence[str]) -> Case:
+def split_meant(cases: Iterable[Case], split: str | None) -> str | None:
+    """Where the owner's `val` is read as calibration, asking for `val` gives that."""
+    renamed = any(case.split == "calibration" and normalise_name(case.cells["split"]) in VALIDATION for case in cases)
+    return "calibration" if renamed and normalise_name(split or "") in VALIDATION else split
+
+
+def _case(entry: CaseRow, classes: Sequence[str], split: str) -> Case:
     typed, names = entry.cells["label"], list(map(normalise_name, classes))
     if not typed:
         raise CasesError(f"{entry.where} has no label. Fill it in, or remove the row.")
     if normalise_name(typed) not in names:
         hint = ""
         if typed.isdigit():
-            hint = f' To train or export, say what it means under [data], as in labels = {{ {typed} = "a class" }}.'
+            hint = f' Say what it means (labels = {{ {typed} = "a class" }} under [data], or --label {typed}=CLASS).'
         elif re.fullmatch(r"-?\d*[.,]\d+", typed):
             hint = " A measurement would need regression, and sonoedge only classifies."
         raise CasesError(f"{entry.where}: the label {typed!r} is not one of: {', '.join(classes)}.{hint}")
-    return Case(
-        **vars(entry), label=names.index(normalise_name(typed)), split=normalise_name(entry.cells.get("split", ""))
-    )
+    return Case(**vars(entry), label=names.index(normalise_name(typed)), split=split)
+
+
+def check_boxes(cases: Sequence[Case], views: Collection[str]) -> None:
+    for view in views:
+        shown = [case for case in cases if case.view == view]
+        _check_filled("roi or mask", shown, [bool(case.roi or case.mask) for case in shown])
 
 
 def _check_filled(column: str, cases: Sequence[Case], filled: Sequence[bool]) -> None:
@@ -98,7 +107,7 @@ def _check_filled(column: str, cases: Sequence[Case], filled: Sequence[bool]) ->
         raise CasesError(f"{cases[filled.index(False)].where} has no {column}, but other rows do. Fill it in.")
 
 
-def _check_views(cases: Sequence[Case], views: Collection[str]) -> None:
+def check_views(cases: Sequence[Case], views: Collection[str]) -> None:
     present = {(case.patient, case.label, case.view) for case in cases}
     for case, view in product(cases, views):
         if (case.patient, case.label, view) not in present:

@@ -44,6 +44,10 @@ class Dataset:
         return np.array([case.label for case in self.cases], int)
 
     @cached_property
+    def labelled(self) -> Flags:
+        return np.array([case.labelled for case in self.cases], bool)
+
+    @cached_property
     def image_only(self) -> Flags:
         return self.feeds[-1][:, -1] == 0 if self.optional else np.zeros(len(self.cases), bool)
 

@@ -14,51 +14,77 @@ SPLIT_FOLDERS = {"train", "calibration", "test", *VALIDATION}
 CLUTTER = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md")
 NO_PATIENTS = (
     "One patient's images must stay in one split. Name the patient of each, or if no two images are of one patient, "
-    "set image_is_patient = true under [data]."
+    "say so (image_is_patient = true under [data], or --image-is-patient)."
 )
 
 
 def rows_of(data: DataSection) -> Rows:
-    rows = _in_folders(data.cases) if data.cases.is_dir() else _in_table(data)
+    rows = (
+        _in_folders(data.cases) if data.cases.is_dir() else _in_table(data.cases, data, ["image", "label"], every=True)
+    )
     if not rows:
         raise CasesError(f"{data.cases} has a header but no rows. Add a row for each image.")
     if "patient" not in rows[0][1] and not data.image_is_patient:
         raise CasesError(f"{data.cases} has no column named patient. {NO_PATIENTS}")
     labels = {normalise_name(typed): name for typed, name in data.labels.items()}
     numbers = {image: number for number, image in enumerate(sorted({row["image"] for _, row in rows}), 1)}
-    # Beside a calibration split, the validation patients only helped to choose the model.
-    has_calibration = any(normalise_name(row.get("split", "")) == "calibration" for _, row in rows)
     for _, row in rows:
         row.setdefault("patient", f"image-{numbers[row['image']]}")
         row["label"] = labels.get(normalise_name(row["label"]), row["label"])
-        if normalise_name(row.get("split", "")) in VALIDATION:
-            row["split"] = "train" if has_calibration else "calibration"
     ids = [(where, row["patient"]) for where, row in rows]
     check_not_rounded(ids)
     check_zero(ids)
     return rows
 
 
-def _in_table(data: DataSection) -> Rows:
+def unlabelled_rows(path: Path, data: DataSection) -> Rows:
+    """A table like the cases, or a folder at any depth. Without patients' ids, each image stands for a patient."""
+    if path.is_dir():
+        rows = [(str(path / file), {"image": file.as_posix()}) for file in _images_in(path)]
+    else:
+        rows = _in_table(path, data, ["image"], every=False)
+    if not rows:
+        raise CasesError(f"{path} has no images. Add some, or leave out unlabelled.")
+    return [(where, {"patient": f"unlabelled-{number}"} | row) for number, (where, row) in enumerate(rows, 1)]
+
+
+def splits_of(rows: Rows) -> list[str]:
+    """Beside a calibration split, the validation patients only helped to choose the model."""
+    typed = [normalise_name(row.get("split", "")) for _, row in rows]
+    validation = "train" if "calibration" in typed else "calibration"
+    return [validation if split in VALIDATION else split for split in typed]
+
+
+def folder_of(cases: Path) -> Path:
+    """What its paths are relative to."""
+    return cases if cases.is_dir() else cases.parent
+
+
+def _in_table(path: Path, data: DataSection, needed: list[str], every: bool) -> Rows:
+    """`every` says that it must also have each column that the owner named."""
     columns = {ours.lower(): theirs.lower() for ours, theirs in data.columns.items()}
-    required = list(({"image": "image", "label": "label"} | columns).values())
+    required = dict.fromkeys(columns.get(name, name) for name in [*needed, *(columns if every else ())])
     return [
-        (f"{data.cases}, row {number}", row | {ours: row[theirs] for ours, theirs in columns.items()})
-        for number, row in read_rows(data.cases, required)
+        (f"{path}, row {number}", row | {ours: row[theirs] for ours, theirs in columns.items() if theirs in row})
+        for number, row in read_rows(path, list(required))
+    ]
+
+
+def _images_in(root: Path) -> list[Path]:
+    found = (path.relative_to(root) for path in sorted(root.rglob("*")) if path.is_file())
+    return [
+        path for path in found if path.suffix.lower() not in CLUTTER and not any(p.startswith(".") for p in path.parts)
     ]
 
 
 def _in_folders(root: Path) -> Rows:
     """CLASS/image, or SPLIT/CLASS/image."""
-    found = (path.relative_to(root) for path in sorted(root.rglob("*")) if path.is_file())
-    files = [
-        path
-        for path in found
-        if len(path.parts) > 1 and path.suffix.lower() not in CLUTTER and not any(p.startswith(".") for p in path.parts)
-    ]
+    files = [path for path in _images_in(root) if len(path.parts) > 1]
     if not files:
         raise CasesError(f"{root} has no images in a folder for each class. Give such a folder, or a cases.csv.")
     names = ["split", "label"] if {path.parts[0].lower() for path in files} <= SPLIT_FOLDERS else ["label"]
+    if loose := [path for path in files if len(path.parts) <= len(names)]:
+        raise CasesError(f"{root / loose[0]} is in no class's folder. Move it into one.")
     return [
         (str(root / path), {"image": path.as_posix(), **dict(zip(names, path.parts, strict=False))}) for path in files
     ]

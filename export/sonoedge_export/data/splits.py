@@ -3,13 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
 
 from sonoedge_export.console import say
 from sonoedge_export.data.cases import Case, in_split
+from sonoedge_export.data.unlabelled import check_apart, unlabelled_of
 from sonoedge_export.errors import CasesError
 from sonoedge_export.recipe import Recipe
 
@@ -23,6 +24,8 @@ class Roles:
     learning: list[Case]  # for quantization and distillation
     calibration: list[Case]  # for the gate, the temperature and the thresholds
     test: list[Case]  # for the card's figures alone
+    unlabelled: list[Case] = field(default_factory=list)  # as `learning`, where no label or known organ is needed
+    vouched: bool = True  # the owner said that no member trained on the calibration patients
 
 
 def positives_needed(target: float) -> int:
@@ -35,10 +38,13 @@ def miss_rate(target: float) -> Fraction:
 
 
 def assign_roles(cases: Sequence[Case], recipe: Recipe, quantizing: bool, distilling: bool) -> Roles:
+    # Without the owner's word, a bundle is safe only if it clears nobody. That takes a positive class.
+    can_clear_nobody = recipe.data.held_out is None and recipe.positive and not recipe.decision.fit_on_test
     if cases[0].split:
-        roles = Roles(*(in_split(cases, split) for split in ("train", "calibration", "test")))
-    elif recipe.data.held_out:
-        roles = Roles([], list(cases), [])
+        roles = Roles(in_split(cases, "train"), in_split(cases, "calibration"), in_split(cases, "test"))
+    elif recipe.data.held_out or can_clear_nobody:
+        calibration = [replace(case, split="calibration") for case in cases]
+        roles = Roles([], calibration, [], vouched=bool(recipe.data.held_out))
     else:
         raise CasesError(
             f"{recipe.data.cases} has no split column, so export cannot tell which patients the checkpoints "
@@ -49,7 +55,11 @@ def assign_roles(cases: Sequence[Case], recipe: Recipe, quantizing: bool, distil
         raise CasesError(
             f"{recipe.data.cases} has no calibration split. Mark patients that no member trained on as calibration."
         )
-    if roles.learning or not (quantizing or distilling):
+    if not (quantizing or distilling):
+        return roles
+    roles = replace(roles, unlabelled=unlabelled_of(recipe))
+    check_apart(roles.unlabelled, [*roles.calibration, *roles.test])
+    if roles.learning or (roles.unlabelled and not recipe.locators):  # a locator's INT8 ranges need whole scans
         return roles
     return _lend(roles, recipe, distilling)
 
@@ -76,7 +86,9 @@ def _lend(roles: Roles, recipe: Recipe, distilling: bool) -> Roles:
         raise CasesError(f"{recipe.data.cases} has too few patients to compress the model on. Add more.")
     say(f"No train split: {len(lent)} held-out patients serve compression, and the rest calibration.")
     learning = [case for case in roles.calibration if case.patient in lent]
-    return Roles(learning, [case for case in roles.calibration if case.patient not in lent], roles.test)
+    return replace(
+        roles, learning=learning, calibration=[case for case in roles.calibration if case.patient not in lent]
+    )
 
 
 def patients_by_label(cases: Sequence[Case]) -> dict[int, list[str]]:

@@ -19,6 +19,7 @@ NOT_FINITE = "it gives NaN or infinity"
 class Variant(NamedTuple):
     graph: GraphModule
     repair: str = ""  # how it differs from the first
+    convert: Callable[[str, GraphModule, str], bytes] | None = None  # in place of `formats.convert`, to keep its files
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ def convert_and_compare(
 
     `compare` takes a file and the measures of the variant's earlier files. It gives the file's measures and failures.
     """
-    for graph, repair in variants:
+    for graph, repair, convert in variants:
         conversion = Conversion[Measures](repair)
         for name in names:
             say(f"Converting to {name}")
-            file, finite = _run(name, formats.convert(name, graph, precision), feeds)
+            file, finite = _run(name, (convert or formats.convert)(name, graph, precision), feeds)
             measures, failures = compare(file, conversion.measures)
             conversion.files.append(file)
             conversion.measures.append(measures)

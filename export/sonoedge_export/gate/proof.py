@@ -1,7 +1,9 @@
 """Proving the preprocessing: our PyTorch ensemble must give the probabilities that its owner's own code gives."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
@@ -15,8 +17,8 @@ from sonoedge_export.console import track
 from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.data.loader import CaseLoader
-from sonoedge_export.errors import CasesError, GateError
-from sonoedge_export.networks.ensemble import Ensemble
+from sonoedge_export.errors import CasesError, GateError, RecipeError
+from sonoedge_export.networks.ensemble import Ensemble, naming_member
 from sonoedge_export.networks.member import ONLY_CLASSIFIERS
 from sonoedge_export.networks.transforms import check_alike, transformed
 from sonoedge_export.recipe import Recipe
@@ -24,9 +26,11 @@ from sonoedge_export.recipe import Recipe
 WORST = 5  # times the limit on drift, for any one image
 ROUNDING = 0.02  # by which a table's probabilities may miss a sum of 1
 LEAST_REFERENCES = 10
+REFERENCE, NUMBER = re.compile(r"reference[\W_]"), re.compile(r"[\d.,e%+-]+")
+SAY_OUTPUT = "Say which output to ship, as in output = 0 for the first."
 UNPROVEN = (
-    "Preprocessing is unproven. The saved files match our PyTorch copy, but nothing shows that a crop is resized and "
-    "normalised as it was in training. Give each member's transform, or a reference_<class> column in the cases."
+    "Preprocessing is unproven: nothing shows that a crop is resized and normalised as it was in training. "
+    "Give each member's transform, or a reference_<class> column in the cases."
 )
 
 
@@ -35,6 +39,13 @@ class Proof:
     proven: bool = False
     note: str = UNPROVEN
     probabilities: Floats | None = field(default=None, repr=False)  # the owner's, [row, class], NaN where unknown
+    by_reference: bool = False
+
+    def joined(self, on_test: "Proof") -> "Proof":
+        """With the proof on the test split, whose probabilities are for other rows."""
+        if self.by_reference or not on_test.by_reference:
+            return self
+        return replace(on_test, probabilities=self.probabilities)
 
     def drift(self, given: Floats) -> float | None:
         return None if self.probabilities is None else float(np.nanmean(_gaps(given, self.probabilities)))
@@ -56,12 +67,42 @@ def prove(ensemble: Ensemble, dataset: Dataset, logits: Floats, loader: CaseLoad
             "Check each member's size, resize, interpolation, mean, std, channel order and weight, the boxes and the "
             "order of the classes. Or give each member's transform, from which export works out its preprocessing."
         )
+        if any(member.guessed for member in ensemble.members):
+            remedy = f"A network has several outputs that could be its scores, and the first was tried. {SAY_OUTPUT}"
         sigmoids = average(np.exp(-np.logaddexp(0, -logits)), ensemble.weights)
         if np.nanmean(_gaps(sigmoids, references)) <= recipe.gate.drift:
             remedy = f"They are a sigmoid of each output, so the model is multi-label. {ONLY_CLASSIFIERS}"
         compared = _compare(ours, references, dataset, recipe, "the reference probabilities in the cases", remedy)
-        proof = compared if known >= min(LEAST_REFERENCES, len(ours)) else proof
+        proof = replace(compared, by_reference=True) if known >= min(LEAST_REFERENCES, len(ours)) else proof
     return proof
+
+
+def has_reference(case: Case, recipe: Recipe) -> bool:
+    return bool(np.isfinite(_stated(case, recipe.classes)).any())
+
+
+def check_reference_columns(cases: Sequence[Case], recipe: Recipe) -> None:
+    """A misspelt one would prove nothing, in silence. One of words, such as reference_standard, is no probability."""
+    wanted = [f"reference_{name}" for name in recipe.classes]
+    known = set(map(normalise_name, [*wanted, *recipe.clinical]))
+    for column in (name for name in cases[0].cells if REFERENCE.match(name) and normalise_name(name) not in known):
+        cells = [cell for case in cases if (cell := normalise_name(case.cells[column]))]
+        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+            raise CasesError(
+                f"{recipe.data.cases} has a column {column}, which is for no class. Name it {' or '.join(wanted)}, "
+                "or if it holds no probabilities, something else."
+            )
+
+
+def check_outputs_known(ensemble: Ensemble, proof: Proof) -> None:
+    """A transform cannot show which output is the right one, as both sides of that comparison take the same."""
+    for index, member in enumerate(ensemble.members):
+        if member.guessed and not (proof.by_reference or ensemble.sources[index].trained_here):
+            with naming_member(index, len(ensemble.members)):
+                raise RecipeError(
+                    f"Several of the network's outputs could be its scores, and they disagree. {SAY_OUTPUT} "
+                    "Or prove the first with a reference_<class> column in the cases."
+                )
 
 
 def _compare(ours: Floats, theirs: Floats, dataset: Dataset, recipe: Recipe, what: str, remedy: str) -> Proof:

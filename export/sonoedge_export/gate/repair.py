@@ -1,7 +1,7 @@
 """Saving a graph in each format, with more of it in float each time until the gate passes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch.fx import GraphModule
@@ -22,11 +22,17 @@ AIM = 0.4  # of the drift's limit: nearer to it, too many outcomes change
 # Of the drift, at least. A graph within its limit that changed an outcome too many needs little, and each costs speed.
 SHRINKS = (0.85, 0.75, 0.6, 0.6, 0.6)
 
+# Given the traced graph and its variants, it may put an earlier run's variant first.
+Reuse = Callable[[GraphModule, Iterator[Variant]], Iterator[Variant]]
 
-def save_through_gate(gate: Gate, names: Sequence[str], precision: str, samples: Feeds | None) -> GateReport:
+
+def save_through_gate(
+    gate: Gate, names: Sequence[str], precision: str, samples: Feeds | None, reuse: Reuse = lambda graph, fresh: fresh
+) -> GateReport:
     """Return files that all pass, or raise. `samples` set the INT8 ranges; other precisions have none."""
     (example,) = examples(gate.dataset.take([0]).feeds)
-    variants = _variants(trace(gate.ensemble, *example), samples, gate)
+    graph = trace(gate.ensemble, *example)
+    variants = reuse(graph, _variants(graph, samples, gate))
     tried: list[Variant] = []
     conversion = convert_and_compare(_noted(variants, tried), names, precision, gate.dataset.feeds, gate.check)
     reference = gate.compare(gate.reference, conversion.measures[0].manifest)

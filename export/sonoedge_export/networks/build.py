@@ -59,8 +59,9 @@ def build_network(architecture: Architecture, io: NetworkIO, pretrained: bool = 
 
 def describe(architecture: Architecture) -> dict[str, object]:
     """Everything that decides what `build_network` makes, and not where its files lie."""
-    settings = architecture.model_dump(exclude={"checkpoints", "features", "factory", "torchvision", "entry"})
-    settings |= architecture.model_dump(include={"torchvision", "entry"}, exclude_none=True)
+    seldom_set = {"torchvision", "entry", "output"}
+    settings = architecture.model_dump(exclude={"checkpoints", "features", "factory", *seldom_set})
+    settings |= architecture.model_dump(include=seldom_set, exclude_none=True)
     if factory := architecture.factory:
         source, function = _file_and_function(factory)
         settings["factory"] = function, source.read_bytes() if source.is_file() else None

@@ -41,7 +41,9 @@ class Ensemble(nn.Module):
         """Without `sources`, every network takes the recipe's views."""
         super().__init__()
         views, random = list(recipe.views.values()), torch.Generator().manual_seed(0)
-        self.sources = sources or [Source("", "", views, features=architecture.features)] * len(networks)
+        self.sources = sources or [
+            Source("", "", views, features=architecture.features, output=architecture.output)
+        ] * len(networks)
         weights = [source.weight for source in self.sources]
         self.weights = weights if len(set(weights)) > 1 else []
         self.views = [view.on_device for view in views]
@@ -52,9 +54,10 @@ class Ensemble(nn.Module):
         noise = [torch.rand(2, view.channels, *view.shape[:2], generator=random) for view in self.views]
         width = recipe.manifest_for(len(networks)).clinical_width
         probe, members = [*noise, *([torch.ones(2, width)] if width else [])], []
-        for index, network in enumerate(networks):
+        for index, (network, source) in enumerate(zip(networks, self.sources, strict=True)):
             with naming_member(index, len(networks)):
-                members.append(MemberNetwork(network, self.normalise(probe, index), len(recipe.classes), heads))
+                inputs = self.normalise(probe, index)
+                members.append(MemberNetwork(network, inputs, len(recipe.classes), heads, source.output))
         self.members = cast(Sequence[MemberNetwork], nn.ModuleList(members))
         self.checks = nn.ModuleList()  # for wrong input: none, or one for each view
         self.blends = nn.ModuleList(Blend() for _ in views)
@@ -121,8 +124,20 @@ def _picture(levels: Tensor, view: View, wanted: View) -> Tensor:
     """The part of a view's tensor that was resized as `wanted` says."""
     if not view.others:
         return levels
+    if levels.shape[2:] == (view.height, view.width):
+        return _resized_again(levels, view, wanted)
     rows, columns = view.windows[[*map(_resizing, (view, *view.others))].index(_resizing(wanted))]
     return levels[:, : wanted.channels, rows, columns]
+
+
+def _resized_again(levels: Tensor, view: View, wanted: View) -> Tensor:
+    """A student's augmented batch has only the view's own picture. From it, about what a teacher would be given."""
+    for axis, own, theirs in ((2, view.height, wanted.height), (3, view.width, wanted.width)):
+        share = (theirs / (wanted.short_side or theirs)) / (own / (view.short_side or own))  # of the picture's side
+        length = round(own * min(share, 1))
+        levels = levels.narrow(axis, (own - length) // 2, length)
+    levels = nn.functional.interpolate(levels.float(), (wanted.height, wanted.width), mode="bilinear", antialias=True)
+    return levels if wanted.channels == view.channels else levels.mean(1, keepdim=True)
 
 
 def _resizing(view: View) -> View:

@@ -13,7 +13,9 @@ from torch import Tensor, nn
 from sonoedge.backends.onnx import onnxruntime  # type: ignore[attr-defined]  # with its telemetry off
 from sonoedge_export.console.quiet import quiet
 from sonoedge_export.errors import RecipeError
+from sonoedge_export.networks.onnx_layers import store_as_linear, with_convolutions
 from sonoedge_export.networks.onnx_operations import OPERATIONS, SETTINGS
+from sonoedge_export.networks.outputs import Output, chosen
 
 TOLERANCE = 1e-3  # of the largest output, or of 1
 REMEDY = "Give the PyTorch module that it came from."
@@ -37,8 +39,9 @@ class _Graph(nn.Module):
 
 
 class ExportedNetwork(_Graph):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, output: Output = None) -> None:
         super().__init__()
+        self.output = output
         with quiet():
             self.program = torch.export.load(path).module(check_guards=False)
         self.program._forward_pre_hooks.clear()  # they insist on the batch size that it was saved with
@@ -52,8 +55,7 @@ class ExportedNetwork(_Graph):
         self.program.recompile()
 
     def run(self, image: Tensor) -> list[Tensor]:
-        output = self.program(image)
-        output = output.get("logits", output) if isinstance(output, dict) else getattr(output, "logits", output)
+        output = chosen(self.program(image), self.output)
         return [output] if isinstance(output, Tensor) else [*(output.values() if isinstance(output, dict) else output)]
 
     def train(self, mode: bool = True) -> Self:
@@ -61,29 +63,38 @@ class ExportedNetwork(_Graph):
 
 
 class OnnxNetwork(_Graph):
-    def __init__(self, path: Path, shape: tuple[int, int, int]) -> None:
-        """`shape` is the channels, height and width that it will be given."""
+    outputs: list[str]
+
+    def __init__(self, path: Path, shape: tuple[int, int, int], name: str = "") -> None:
+        """`shape` is the channels, height and width that it will be given. `name` stands for a passing file's path."""
         super().__init__()
-        model = onnx.load(path)
-        source = _image_input(model, path)
-        self.input, self.channels_last = source.name, _is_channels_last(_sides(source))
+        model, name = onnx.load(path), name or str(path)
+        source = _image_input(model, name)
+        self.input, self.channels_last = source.name, is_channels_last(_sides(source))
         wanted = [1, *shape[1:], shape[0]] if self.channels_last else [1, *shape]
         if any(side not in (0, given) for side, given in zip(_sides(source)[1:], wanted[1:], strict=True)):
-            raise RecipeError(f"{path} takes {_sides(source)[1:]}, but its size and mean make {wanted[1:]}.")
+            raise RecipeError(f"{name} takes {_sides(source)[1:]}, but its size and mean make {wanted[1:]}.")
         if (batch := _sides(source)[0]) > 1:
-            raise RecipeError(f"{path} takes exactly {batch} images at a time. Export it again with a batch of one.")
+            raise RecipeError(f"{name} takes exactly {batch} images at a time. Export it again with a batch of one.")
         for dimension, side in zip(source.type.tensor_type.shape.dim, wanted, strict=True):
             dimension.dim_value = side
-        session, graph = _folded(model)
+        session, model = _folded(model)
+        graph = _folded(with_convolutions(model))[1].graph
         if unknown := sorted({node.op_type for node in graph.node} - OPERATIONS.keys()):
-            raise RecipeError(f"{path} has operators that export cannot convert: {', '.join(unknown)}. {REMEDY}")
+            raise RecipeError(f"Export cannot convert these operators of {name}: {', '.join(unknown)}. {REMEDY}")
+        store_as_linear(graph)
         self._take(graph)
-        self._check(session, shape, path)
+        self._check(session, shape, name)
+
+    def keep(self, output: Output) -> Self:
+        """Only the owner's choice of its outputs, or the one called logits."""
+        kept = chosen({name: name for name in self.outputs}, output)
+        self.outputs = [kept] if isinstance(kept, str) else self.outputs
+        return self
 
     def _take(self, graph: Any) -> None:
         arrays = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-        names = [output.name for output in graph.output]
-        self.outputs = ["logits"] if "logits" in names else names
+        self.outputs = [output.name for output in graph.output]
         self.stored: dict[str, str] = {}
         self.steps = []
         for node in graph.node:
@@ -106,7 +117,7 @@ class OnnxNetwork(_Graph):
             values |= zip(outputs, [self.tap(result)] if isinstance(result, Tensor) else result, strict=False)
         return [values[name] for name in self.outputs]
 
-    def _check(self, session: Any, shape: tuple[int, int, int], path: Path) -> None:
+    def _check(self, session: Any, shape: tuple[int, int, int], name: str) -> None:
         random = torch.Generator().manual_seed(0)
         for spread in (0.3, 1, 2):
             image = torch.randn(1, *shape, generator=random) * spread + torch.linspace(-1, 1, shape[2])
@@ -115,17 +126,15 @@ class OnnxNetwork(_Graph):
             for ours, theirs in zip(self.run(image), wanted, strict=True):
                 difference = float(np.abs(ours.numpy() - theirs).max())
                 if not difference <= TOLERANCE * max(np.abs(theirs).max(), 1):
-                    raise RecipeError(f"Read into PyTorch, {path} differs by {difference:.3g} from itself. {REMEDY}")
+                    raise RecipeError(f"Read into PyTorch, {name} differs by {difference:.3g} from itself. {REMEDY}")
 
 
-def onnx_size(path: Path) -> tuple[int, int] | None:
-    """The height and width that the file insists on."""
-    sides = _sides(_image_input(onnx.load(path, load_external_data=False), path))
-    height, width = sides[1:3] if _is_channels_last(sides) else sides[2:]
-    return (height, width) if height and width else None
+def onnx_shape(path: Path) -> list[int]:
+    """The channels, height and width that the file insists on, with 0 for any that is free."""
+    return channels_first(_sides(_image_input(onnx.load(path, load_external_data=False), str(path))))
 
 
-def _image_input(model: Any, path: Path) -> Any:
+def _image_input(model: Any, name: str) -> Any:
     stored = {each.name for each in model.graph.initializer}
     inputs = [each for each in model.graph.input if each.name not in stored]
     if (
@@ -133,7 +142,7 @@ def _image_input(model: Any, path: Path) -> Any:
         or len(_sides(inputs[0])) != 4
         or inputs[0].type.tensor_type.elem_type != onnx.TensorProto.FLOAT
     ):
-        raise RecipeError(f"{path} must have one input, a batch of float32 images. {REMEDY}")
+        raise RecipeError(f"{name} must have one input, a batch of float32 images. {REMEDY}")
     return inputs[0]
 
 
@@ -142,15 +151,20 @@ def _sides(value: Any) -> list[int]:
     return [max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim]
 
 
-def _is_channels_last(sides: list[int]) -> bool:
+def is_channels_last(sides: list[int]) -> bool:
     return sides[1] not in (1, 3) and sides[3] in (1, 3)
 
 
+def channels_first(sides: list[int]) -> list[int]:
+    """A batch's sides, as one image's channels, height and width."""
+    return [sides[3], *sides[1:3]] if is_channels_last(sides) else sides[1:]
+
+
 def _folded(model: Any) -> tuple[Any, Any]:
-    """A session, and its graph once ONNX Runtime has worked out every constant and shape."""
+    """A session, and its model once ONNX Runtime has worked out every constant and shape."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.TemporaryDirectory() as folder, quiet():
         options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-        return session, onnx.load(options.optimized_model_filepath).graph
+        return session, onnx.load(options.optimized_model_filepath)

@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.heatmaps import Layouts, last_map, watching
+from sonoedge_export.networks.outputs import Output, chosen
 
 ONLY_CLASSIFIERS = "sonoedge exports classifiers that pick one class: not multi-label, segmentation or regression."
 LOG_FLOOR = 1e-7  # about the least that FP16 holds
@@ -35,19 +36,22 @@ class MemberNetwork(nn.Module):
     `inputs` are the normalised images, one for each view, and then any clinical values.
     """
 
-    def __init__(self, network: nn.Module, probe: Sequence[Tensor], classes: int, heads: int = 1) -> None:
+    def __init__(
+        self, network: nn.Module, probe: Sequence[Tensor], classes: int, heads: int = 1, output: Output = None
+    ) -> None:
         """The network's last step is told from what it makes of `probe`."""
         super().__init__()
         self.network = network
-        self.classes, self.heads = classes, heads
+        self.classes, self.heads, self.output = classes, heads, output
+        self.guessed = False  # several outputs that disagree could be the scores, and it gives the first
         self.watched: list[str] = []
         self.picks: list[int | None] = [None for given in probe if given.ndim == 4]  # each view's place in those maps
         self.channels_last: set[int] = set()  # the views whose map is [batch, row, column, channel]
         self.channel_weights = nn.ParameterDict()
-        output = self._try(probe)
-        self.ending = _find_ending(output)
-        squashed = self.ending == "sigmoid" or (output.grad_fn and output.grad_fn.name().startswith("Sigmoid"))
-        if squashed and output.numel() > len(probe[0]) * heads:
+        scores = self._try(probe)
+        self.ending = _find_ending(scores)
+        squashed = self.ending == "sigmoid" or (scores.grad_fn and scores.grad_fn.name().startswith("Sigmoid"))
+        if squashed and scores.numel() > len(probe[0]) * heads:
             raise RecipeError(
                 f"The network ends in several sigmoid outputs, so it is multi-label. {ONLY_CLASSIFIERS} "
                 "To ship one of its labels, make it return that output alone."
@@ -56,7 +60,7 @@ class MemberNetwork(nn.Module):
     def logits(self, inputs: Sequence[Tensor]) -> Tensor:
         """[batch, head, class], whatever the network ends in."""
         with _AnyLayout():
-            output = self._scores(self.network(*inputs), len(inputs[0])).reshape(len(inputs[0]), self.heads, -1)
+            output = self._scores(self.network(*inputs), len(inputs[0]))[0].reshape(len(inputs[0]), self.heads, -1)
         if self.ending == "softmax":
             output = output.clamp(min=LOG_FLOOR).log()
         elif self.ending == "sigmoid":
@@ -104,12 +108,9 @@ class MemberNetwork(nn.Module):
             weights = torch.stack([each.weights for fit in fits if (each := fit[view])]).mean(0)
             self.channel_weights[f"view{view}"] = nn.Parameter(weights, requires_grad=False)
 
-    def _scores(self, output: Any, batch: int) -> Tensor:
-        """Of several outputs, the one called logits, or else the first with a score for each class.
-
-        Only a sequence has a first: the order of a dictionary says nothing.
-        """
-        output = output.get("logits", output) if isinstance(output, Mapping) else getattr(output, "logits", output)
+    def _scores(self, output: Any, batch: int) -> list[Tensor]:
+        """The outputs that have a score for each class. Only a sequence has a first, so a dictionary may have one."""
+        output = chosen(output, self.output)
         parts = output.values() if isinstance(output, Mapping) else output if isinstance(output, Sequence) else [output]
         tensors = [part for part in parts if isinstance(part, Tensor) and part.is_floating_point()]
         if not tensors:
@@ -117,9 +118,10 @@ class MemberNetwork(nn.Module):
         for width in (self.classes, 1) if self.classes == 2 else (self.classes,):
             fitting = [tensor for tensor in tensors if tensor.numel() == batch * self.heads * width]
             if len(fitting) > 1 and isinstance(output, Mapping):
-                raise RecipeError(f'The network returns {", ".join(map(str, output))}. Name the one to ship "logits".')
+                names = ", ".join(map(str, output))
+                raise RecipeError(f'The network returns {names}. Say which to ship, as in output = "{[*output][-1]}".')
             if fitting:
-                return fitting[0]
+                return fitting
         shape = tuple(tensors[0].shape[1:])
         if len(shape) > 1 and min(shape[-2:]) > 1:
             raise RecipeError(f"The network gives a map of {shape}, as segmentation does. {ONLY_CLASSIFIERS}")
@@ -136,13 +138,24 @@ class MemberNetwork(nn.Module):
                 "It gets an image for each view, then any clinical values. Check each view's size, and that mean "
                 "and std have a number for each channel."
             ) from error
-        output, again = (self._scores(each, len(probe[0])) for each in outputs)
+        (output, *others), (again, *_) = (self._scores(each, len(probe[0])) for each in outputs)
+        self.guessed = not all(_agree(output, other) for other in others)
         if not torch.allclose(output, again, atol=1e-5, equal_nan=True):
             raise RecipeError(
                 "The network gives two answers for one image, so dropout or other noise is left on. Give F.dropout "
                 "training=self.training, and call eval() before saving a graph."
             )
         return output
+
+
+def _agree(first: Tensor, second: Tensor) -> bool:
+    """As logits and their own probabilities do."""
+    first, second = (each.detach().reshape(len(first), -1) for each in (first, second))
+    return any(
+        torch.allclose(form, other, atol=1e-5)
+        for one, other in ((first, second), (second, first))
+        for form in (one, *((one.softmax(1), one.log_softmax(1)) if one.shape[1] > 1 else (one.sigmoid(),)))
+    )
 
 
 def _find_ending(output: Tensor) -> str:

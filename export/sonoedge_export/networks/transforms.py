@@ -22,20 +22,28 @@ Pair = tuple[Image.Image, Floats]  # a crop, and what the transform made of it
 
 
 def transformed(transform: Transform, crop: Image.Image) -> Floats:
-    """[channel, height, width]. A Hugging Face processor's batch of one is unwrapped."""
+    """[channel, height, width]. A batch of one is unwrapped, and channels that come last, as for Keras, go first."""
     try:
         output = transform(crop.convert("RGB"))
         if isinstance(output, Mapping):
             output = output["pixel_values"][0] if "pixel_values" in output else output["image"]
-        tensor = torch.as_tensor(output).detach().float().cpu()
+        tensor = (output if torch.is_tensor(output) else torch.tensor(np.array(output))).detach().float().cpu()
     except Exception as error:  # the user's own code can fail in any way
         raise RecipeError(
             f"The transform must turn an RGB PIL image into a tensor, but gave {type(error).__name__}: {error}."
         ) from error
     tensor = tensor[0] if tensor.ndim == 4 and len(tensor) == 1 else tensor
+    if tensor.ndim == 3 and len(tensor) not in (1, 3) and tensor.shape[2] in (1, 3):
+        tensor = tensor.permute(2, 0, 1)
     if tensor.ndim != 3 or len(tensor) not in (1, 3):
         raise RecipeError(f"The transform gives {tuple(tensor.shape)}. It must give [1 or 3 channels, height, width].")
     return tensor.numpy().copy()
+
+
+def preprocessed(view: ViewSection, crops: Sequence[Image.Image]) -> torch.Tensor:
+    """A batch, as a device makes it."""
+    pixels = torch.from_numpy(np.stack([to_tensor(crop, view.on_device) for crop in crops]))
+    return Normalise(view, None).forward(to_levels(pixels))
 
 
 def work_out(transform: Transform, crops: Sequence[Image.Image], stated: Mapping[str, Any]) -> ViewSection:
@@ -111,8 +119,7 @@ def _closest_resize(view: ViewSection, pairs: Sequence[Pair]) -> ViewSection:
 
 def _difference(view: ViewSection, pairs: Sequence[Pair]) -> float:
     """The mean over the crops, in levels of 255."""
-    pixels = torch.from_numpy(np.stack([to_tensor(crop, view.on_device) for crop, _ in pairs]))
-    ours, theirs = Normalise(view, None)(to_levels(pixels)).numpy(), np.stack([tensor for _, tensor in pairs])
+    ours, theirs = preprocessed(view, [crop for crop, _ in pairs]).numpy(), np.stack([tensor for _, tensor in pairs])
     levels = (ours - theirs) * 255 * np.reshape(view.std, (-1, 1, 1))
     return float(np.sqrt(np.square(levels).mean((1, 2, 3))).mean())
 
@@ -128,5 +135,5 @@ def _patterns(side: int) -> list[Image.Image]:
 
 def _agrees(stated: Any, found: Any) -> bool:
     if isinstance(found, list | tuple):
-        return len(stated) == len(found) and np.allclose(stated, found, atol=1e-3)
+        return (np.ndim(stated) == 0 or len(stated) == len(found)) and np.allclose(stated, found, atol=1e-3)
     return bool(stated == found)

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sonoedge.clinical import describe
 from sonoedge_export.calibration.clearance import SensitivityBound
 from sonoedge_export.console.tables import TextTable, as_markdown_text
+from sonoedge_export.data.splits import Roles
 from sonoedge_export.evaluation.measure import Evaluation
 from sonoedge_export.evaluation.tables import tables
 from sonoedge_export.gate.check import Distillation, GateReport
@@ -14,7 +15,12 @@ from sonoedge_export.networks.blend import Blend
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Recipe
 
+LIBRARIES = ["torch", "torchao"]
 CONVERTERS = {"onnx": ["onnx", "onnxscript"], "tflite": ["litert-torch"], "coreml": ["coremltools"]}
+UNVOUCHED = (
+    "This bundle gives no confident negatives, as the cases have no split and the members may have trained on them. "
+    "If they saw none of these patients, export again with held_out=True."
+)
 
 
 def members_table(ensemble: Ensemble, drawn: bool) -> TextTable:
@@ -40,6 +46,7 @@ def write_card(
     members: TextTable,
     digests: list[str],
     report: GateReport,
+    roles: Roles,
     calibrated_on: int,
     clearance: SensitivityBound | None,
     distillation: Distillation | None,
@@ -55,10 +62,12 @@ def write_card(
         tables=tables(evaluation),
         members=members,
         digests=digests,
-        versions={name: version(name) for name in ["torch", "torchao", *libraries]},
+        versions={name: version(name) for name in [*LIBRARIES, *libraries]},
         gate=report.table(),
         gate_notes=report.notes(),
         calibrated_on=calibrated_on,
+        vouched=roles.vouched,
+        unlabelled=len(roles.unlabelled),
         clearance=clearance,
         distillation=distillation,
     )

@@ -20,10 +20,11 @@ from sonoedge_export.training.loop import Plan, Stopping, best_device, fit, half
 WARM_UP_SHARE = 0.15
 SOFTENING = 2.0
 STEADINESS_WEIGHT = 1.0
+UNLABELLED = -1
 HIDDEN_SHARE = 0.25  # of patients learn without their clinical values, where those are optional
 
 # Takes each augmented input as [version, row, ...], and labels. The first version is the clean one, and a second is
-# a photo of it.
+# a photo of it. A row that has no label gets UNLABELLED.
 Loss = Callable[[list[Tensor], Tensor], Tensor]
 
 
@@ -45,7 +46,8 @@ def fit_classifier(
     progress: Path | None,
     stopping: Stopping | None = None,
 ) -> None:
-    device, labels, weights = best_device(), torch.from_numpy(dataset.labels), class_weights(dataset)
+    device, weights = best_device(), class_weights(dataset)
+    labels = torch.from_numpy(dataset.labels).where(torch.from_numpy(dataset.labelled), UNLABELLED)
 
     def losses(_: int) -> Iterator[Tensor]:
         while True:

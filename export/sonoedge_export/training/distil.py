@@ -1,18 +1,28 @@
 """One small network in place of the ensemble, with a head that imitates each member."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sonoedge.decision import average, softmax
 from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import with_photos
 from sonoedge_export.networks.build import build_network, describe
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.recipe import Compact, Recipe
-from sonoedge_export.training.classifier import divergence, fingerprint, fit_classifier, merged, unsteadiness
+from sonoedge_export.training.classifier import (
+    UNLABELLED,
+    divergence,
+    fingerprint,
+    fit_classifier,
+    merged,
+    unsteadiness,
+)
 from sonoedge_export.training.loop import best_device, is_finished
 
 LABEL_WEIGHT = 0.25  # a teacher may be wrong on augmented images unlike its own training's
@@ -32,7 +42,9 @@ def distil(teachers: Ensemble, dataset: Dataset, loader: CaseLoader, recipe: Rec
     student.weights = teachers.weights
 
     def loss(levels: list[Tensor], labels: Tensor) -> Tensor:
-        levels, labels = _blend(levels, functional.one_hot(labels, len(recipe.classes)).float(), settings.blend)
+        # A row with no label has a share of 0 in every class, so only its teacher pulls on it.
+        shares = functional.one_hot(labels.clamp(min=0), len(recipe.classes)) * (labels != UNLABELLED)[:, None]
+        levels, labels = _blend(levels, shares.float(), settings.blend)
         logits = student.logits(merged(levels)).float().unflatten(0, levels[0].shape[:2])
         # Each image goes to one teacher only. Views stay fresh, at a fifth of the cost of asking five.
         first, imitation = int(torch.randint(heads, ())), 0.0
@@ -49,12 +61,14 @@ def distil(teachers: Ensemble, dataset: Dataset, loader: CaseLoader, recipe: Rec
         return imitation + LABEL_WEIGHT * truth + unsteadiness(pooled)
 
     digests = [source.sha256 for source in teachers.sources]
+    unlabelled = [f"unlabelled {row}" for row in np.flatnonzero(~dataset.labelled)]
 
     def progress(schedule: Compact) -> Path | None:
-        run = fingerprint(dataset, describe(schedule), describe(recipe.network), recipe.views, digests)
+        run = fingerprint(dataset, describe(schedule), describe(recipe.network), recipe.views, digests + unlabelled)
         return work and work / f"student-{run}.progress"
 
     teachers.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    dataset = _with_guesses(dataset, teachers)
     # Photos come last, since each costs a second pass and teaches little until the clean answers are right.
     clean = settings.model_copy(update={"photos": 0, "photo_epochs": 0})
     fit_classifier(student, loss, dataset, clean, "Student", progress(clean))
@@ -67,6 +81,17 @@ def distil(teachers: Ensemble, dataset: Dataset, loader: CaseLoader, recipe: Rec
         fit_classifier(student, loss, dataset, later, "Student on photos", progress(settings))
     teachers.cpu()
     return student.requires_grad_(False)
+
+
+def _with_guesses(dataset: Dataset, teachers: Ensemble) -> Dataset:
+    """An unlabelled row gets the teachers' class, which only balances the batches."""
+    cases, rows = list(dataset.cases), np.flatnonzero(~dataset.labelled)
+    if not len(rows):
+        return dataset
+    logits = teachers.score(*dataset.take(rows).feeds, description="Labelling images")
+    for row, guess in zip(rows, average(softmax(logits), teachers.weights).argmax(1), strict=True):
+        cases[row] = replace(cases[row], label=int(guess))
+    return replace(dataset, cases=cases)
 
 
 def _smaller(recipe: Recipe) -> tuple[int, int] | None:

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from sonoedge.cases.rows import read_table
 from sonoedge.errors import InputError
 from sonoedge.files import normalise_name
 from sonoedge.manifest import Manifest
 from sonoedge.model import Model
 from sonoedge_export.console import say
 from sonoedge_export.console.tables import Report, TextTable
-from sonoedge_export.data.cases import Case, in_split, read_cases
+from sonoedge_export.data.cases import Case, cases_in, in_split, split_meant
 from sonoedge_export.data.dataset import load_dataset
+from sonoedge_export.data.layouts import rows_of
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.scores import score
 from sonoedge_export.evaluation.answers import Answers, by_patient
@@ -27,6 +27,7 @@ from sonoedge_export.evaluation.shapley import rank_values
 from sonoedge_export.evaluation.summary import Summary, summarise
 from sonoedge_export.evaluation.tables import tables
 from sonoedge_export.evaluation.values import Baseline, forest_baseline
+from sonoedge_export.recipe import DataSection
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,19 @@ def evaluate_models(
     table: Path,
     split: str | None = None,
     *,
-    labels_per_image: bool = False,
     shifts: bool = False,
     photos: bool = False,
     readers: Sequence[str] = (),
     by: Sequence[str] = (),
+    **layout: Any,
 ) -> Evaluation:
-    """The first model is measured in full. `readers` and `by` name columns of the table."""
+    """The first model is measured in full. `readers` and `by` name columns. `layout` is as a recipe's [data]."""
     (name, model), *others = models.items()
     manifest, loader = model.manifest, CaseLoader.of_model(model)
     _check_comparable(models)
-    every = _read(table, manifest, models, labels_per_image)
+    data = DataSection.at(table, layout)
+    every = _read(data, manifest, models)
+    split = split_meant(every, split)
     chosen, cases = choose_split(every, split)
     # Before the slow work, so that a misspelt column or call is refused at once.
     calls = {column: read_calls(cases, column, manifest) for column in readers}
@@ -67,7 +70,7 @@ def evaluate_models(
     found = evaluate(manifest, model.backend, model.run, loader, cases, chosen, shifts, photos)
     patients = found.answers["patient"]
     rivals = {
-        label: _answers(other, choose_split(_read(table, other.manifest, models, labels_per_image), split)[1], manifest)
+        label: _answers(other, choose_split(_read(data, other.manifest, models), split)[1], manifest)
         for label, other in others
     }
     return replace(
@@ -82,12 +85,12 @@ def evaluate_models(
     )
 
 
-def _read(table: Path, manifest: Manifest, models: Mapping[str, Model], labels_per_image: bool) -> list[Case]:
+def _read(data: DataSection, manifest: Manifest, models: Mapping[str, Model]) -> list[Case]:
     """The rows of this manifest's views, labelled by the first model's classes. Other models may read other views."""
     views, classes = list(manifest.views), next(iter(models.values())).manifest.classes
-    if any(row.get("view") for _, row in read_table(table, ["label"])):
+    if any(row.get("view") for _, row in rows_of(data)):
         views = list(dict.fromkeys([*views, *(view for each in models.values() for view in each.manifest.views)]))
-    return [case for case in read_cases(table, classes, views, labels_per_image) if case.view in manifest.views]
+    return [case for case in cases_in(data, classes, views) if case.view in manifest.views]
 
 
 def _answers(model: Model, cases: Sequence[Case], first: Manifest) -> Answers:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import nn
 
 from sonoedge.arrays import Ints
 from sonoedge.bundle import Bundle
+from sonoedge.manifest import Manifest
 from sonoedge.preprocess import own_picture
 from sonoedge_export.calibration.clearance import SensitivityBound
 from sonoedge_export.calibration.cross_fit import cross_fitted
@@ -17,27 +18,24 @@ from sonoedge_export.calibration.fit import Sample, calibrated, check_can_answer
 from sonoedge_export.calibration.trials import run_trials
 from sonoedge_export.console import say
 from sonoedge_export.console.tables import Report, TextTable
-from sonoedge_export.data.cases import Case, cases_of
+from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import Dataset, load_dataset
 from sonoedge_export.data.loader import CaseLoader
-from sonoedge_export.data.runs import check_unseen
-from sonoedge_export.data.splits import Roles, assign_roles
-from sonoedge_export.errors import GateError, RecipeError
+from sonoedge_export.data.unlabelled import check_no_twins
+from sonoedge_export.errors import GateError
 from sonoedge_export.evaluation.measure import Evaluation, evaluate
 from sonoedge_export.gate.check import Distillation, Gate, GateReport
-from sonoedge_export.gate.proof import prove
 from sonoedge_export.gate.repair import save_through_gate
 from sonoedge_export.locators.shipping import Locators, save_locators
 from sonoedge_export.member import Member
-from sonoedge_export.networks.ensemble import Ensemble, load_ensemble, load_members
-from sonoedge_export.packaging.card import members_table, write_card
+from sonoedge_export.packaging.card import UNVOUCHED, members_table, write_card
 from sonoedge_export.packaging.known_answers import known_inputs, record_answers
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.training.distil import distil
-from sonoedge_export.wrong_input import fit_check
+from sonoedge_export.workflows.prepare import prepare, prove_on_test, proven_gate
+from sonoedge_export.workflows.reuse import kept_check, kept_variants
 
 RANGE_IMAGES, CHECK_IMAGES = 200, 2000
-TRANSFORM_CROPS = 6
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,14 @@ class ExportReport(Report):
     locators: Locators
     distillation: Distillation | None
     evaluation: Evaluation  # the card's figures
+    vouched: bool  # the owner said that no member trained on the calibration patients
 
     def parts(self) -> list[TextTable | str]:
         """To print."""
         tables = [each.table for each in self.locators.reports.values()]
         student = [str(self.distillation)] if self.distillation else []
-        return [self.members, *tables, *student, self.gate.table(), *self.gate.notes()]
+        caution = [] if self.vouched else [UNVOUCHED]
+        return [self.members, *tables, *student, self.gate.table(), *self.gate.notes(), *caution]
 
 
 def export_bundle(
@@ -66,20 +66,35 @@ def export_bundle(
 ) -> ExportReport:
     """Nothing is written but the files in `work`, which let a stopped run resume. `members` replace the recipe's."""
     ensemble, recipe, roles = prepare(recipe, precision, compact, members)
+    # Now, so that a bad file is refused before the slow steps.
+    test = load_dataset(roles.test, CaseLoader.of_recipe(recipe)) if roles.test else None
+    on_test = prove_on_test(ensemble, test, recipe)
     locators = save_locators(recipe, roles, formats, precision, work)
     loader = locators.added_to(CaseLoader.of_recipe(recipe))
     calibration = load_dataset(roles.calibration, loader)
-    learnt = sample(roles.learning, recipe, loader) if roles.learning else None
-
-    gate, distillation = Gate(ensemble, calibration.both_ways(), recipe, loader), None
+    gate, distillation = proven_gate(ensemble, calibration, recipe, loader, on_test), None
     check_can_answer(gate.manifest)
+    held_out = [calibration, *filter(None, [test])]
     if compact:
-        gate, distillation = _compact(gate, roles.learning, loader, work)
-    gate.ensemble.checks.extend(_wrong_input_checks(learnt, calibration, recipe))
-    samples = tuple(feed[:RANGE_IMAGES] for feed in learnt.feeds) if learnt else None
+        learning = load_dataset([*roles.learning, *roles.unlabelled], loader)
+        check_no_twins(learning, held_out)
+        gate, distillation = _compact(gate, learning, loader, work)
+        recipe, loader = gate.recipe, locators.added_to(CaseLoader.of_recipe(gate.recipe))
+        del learning
+
+    learnt = ranging = sample(roles.learning, recipe, loader) if roles.learning else None
+    if roles.unlabelled:  # nothing says that they show the organ, so the wrong-input check does not learn from them
+        ranging = sample([*roles.learning, *roles.unlabelled], recipe, loader, RANGE_IMAGES)
+        if not compact:
+            check_no_twins(ranging, held_out)
+    gate.ensemble.checks.extend(_wrong_input_checks(learnt, calibration, recipe, work))
+    samples = tuple(feed[:RANGE_IMAGES] for feed in ranging.feeds) if ranging else None
     known = known_inputs(gate.manifest)
     gate.ensemble.fit_heatmaps(*(samples or known))
-    report = save_through_gate(gate, formats, precision, samples if precision == "int8" else None)
+    samples = samples if precision == "int8" else None
+    report = save_through_gate(
+        gate, formats, precision, samples, partial(kept_variants, work, gate, precision, samples)
+    )
 
     first, manifest = report.conversion.files[0], report.conversion.measures[0].manifest
     views = {name: extractor.view for name, extractor in loader.extractors.items()}
@@ -90,6 +105,8 @@ def export_bundle(
     trials = run_trials(manifest, first.runner, loader, fitting)
     manifest = calibrated(manifest, trials)
     check_can_answer(manifest)
+    if not roles.vouched:
+        manifest = _clearing_nobody(manifest)
     rules = cross_fitted(manifest, trials, recipe.training.seed) if cross_fit else None
     split, measured = ("test", roles.test) if roles.test and not cross_fit else ("calibration", fitting)
     evaluation = evaluate(manifest, first.name, first.runner, loader, measured, split, photos=True, rules=rules)
@@ -97,67 +114,48 @@ def export_bundle(
     table = members_table(ensemble, drawn=not compact)
     digests = [source.sha256 for source in ensemble.sources]
     card = write_card(
-        recipe, evaluation, table, digests, report, len(patients), _clearance(patients, recipe), distillation
+        recipe,
+        evaluation,
+        table,
+        digests,
+        report,
+        roles,
+        len(patients),
+        _clearance(patients, recipe) if roles.vouched else None,
+        distillation,
     )
     graphs = {file.name: file.saved for file in report.conversion.files}
     bundle = Bundle(manifest, graphs, known, card + locators.card, locators.files)
-    return ExportReport(bundle, table, report, locators, distillation, evaluation)
+    return ExportReport(bundle, table, report, locators, distillation, evaluation, roles.vouched)
 
 
-def prepare(recipe: Recipe, precision: str, compact: bool, members: Sequence[Member]) -> tuple[Ensemble, Recipe, Roles]:
-    """The members, the recipe with their preprocessing, and what each patient is for."""
-    _check_scales(recipe)
-    roles = assign_roles(cases_of(recipe), recipe, quantizing=precision == "int8", distilling=compact)
-    check_unseen([*roles.calibration, *roles.test], [*recipe.network.checkpoints, *recipe.training.start_from])
-    ensemble, recipe = _load(recipe, members, roles, compact)
-    loader = CaseLoader.of_recipe(recipe)
-    if roles.test:
-        test = load_dataset(roles.test, loader)  # a bad file is refused before the slow steps
-        if any(name.startswith("reference_") for name in roles.test[0].cells):  # the owner's numbers may be only here
-            prove(ensemble, test, ensemble.score(*test.feeds), loader, recipe)
-    return ensemble, recipe, roles
+def _clearing_nobody(manifest: Manifest) -> Manifest:
+    """Members are surer of patients that they trained on, so a threshold fitted on those would clear the ill."""
+    return replace(manifest, calibration=replace(manifest.calibration, clear_below=0.0, clear_photos_below=0.0))
 
 
-def _load(recipe: Recipe, members: Sequence[Member], roles: Roles, compact: bool) -> tuple[Ensemble, Recipe]:
-    if not recipe.members:
-        return load_ensemble(recipe), recipe
-    # In colour, whatever the members turn out to take.
-    views = {name: view.model_copy(update={"grey": False, "mean": [0] * 3}) for name, view in recipe.views.items()}
-    loader = CaseLoader.of_recipe(recipe.model_copy(update={"views": views}))
-    usable = (crop.image for case in roles.calibration for crop in loader.crops(case) if not crop.codes)
-    crops = list(islice(usable, TRANSFORM_CROPS))
-    if not crops:
-        load_dataset(roles.calibration, loader)  # says why none is usable
-    ensemble, recipe = load_members(recipe, members, crops)
-    if compact and ensemble.views[0].others:
-        raise RecipeError("compact needs members that all resize a crop in one way. Export these without it.")
-    return ensemble, recipe
-
-
-def _check_scales(recipe: Recipe) -> None:
-    if lacking := [name for name, value in recipe.clinical.items() if value.lacks_scale]:
-        raise RecipeError(
-            f"clinical.{lacking[0]} has no mean and std, and a checkpoint does not hold them. "
-            "Give those that the network was trained with (0 and 1 if it took the raw value)."
-        )
-
-
-def _wrong_input_checks(learnt: Dataset | None, calibration: Dataset, recipe: Recipe) -> Iterator[nn.Module]:
-    say("Fitting the wrong-input check")
+def _wrong_input_checks(
+    learnt: Dataset | None, calibration: Dataset, recipe: Recipe, work: Path | None
+) -> Iterator[nn.Module]:
     by_view = zip(recipe.views.values(), calibration.take(np.concatenate(calibration.exams)).images, strict=True)
     for index, (view, held_out) in enumerate(by_view):
         learning = learnt.images[index] if learnt else held_out[:0]
         learning, own = (own_picture(each, view.on_device) for each in (learning, held_out))
-        yield fit_check(learning, own, recipe.training.seed, boxed=view.region == "box")
+        yield kept_check(work, learning, own, recipe.training.seed, boxed=view.region == "box")
 
 
-def _compact(
-    teachers: Gate, learning: Sequence[Case], loader: CaseLoader, work: Path | None
-) -> tuple[Gate, Distillation]:
+def _compact(teachers: Gate, learning: Dataset, loader: CaseLoader, work: Path | None) -> tuple[Gate, Distillation]:
     """A student is a new model, so it answers to the labels and not to its teachers' every number."""
-    recipe = teachers.recipe
-    student = distil(teachers.ensemble, load_dataset(learning, loader), loader, recipe, work)
-    gate = Gate(student, teachers.dataset, recipe)
+    recipe, calibration = teachers.recipe, teachers.dataset
+    if (mixed := teachers.ensemble.views[0]).others:  # it reads only the view's own picture
+        recipe = recipe.with_one_picture()
+        loader = CaseLoader(
+            {name: replace(each, view=replace(each.view, others=[])) for name, each in loader.extractors.items()}
+        )
+        learning, calibration = (
+            replace(each, feeds=(own_picture(each.feeds[0], mixed).copy(),)) for each in (learning, calibration)
+        )
+    gate = Gate(distil(teachers.ensemble, learning, loader, recipe, work), calibration, recipe)
     gate.proof = replace(teachers.proof, probabilities=None)
     aucs = Distillation.of(teachers, gate)
     if aucs.lost > recipe.gate.compact_auc_lost:
@@ -168,11 +166,13 @@ def _compact(
     return gate, aucs
 
 
-def sample(cases: Sequence[Case], recipe: Recipe, loader: CaseLoader | None = None) -> Dataset:
+def sample(
+    cases: Sequence[Case], recipe: Recipe, loader: CaseLoader | None = None, most: int = CHECK_IMAGES
+) -> Dataset:
     """In random order, for the wrong-input check. The first also set the INT8 ranges."""
     random = np.random.default_rng(recipe.training.seed)
     patients = list(dict.fromkeys(cases[row].patient for row in random.permutation(len(cases))))
-    chosen = set(patients[: max(CHECK_IMAGES * len(patients) // len(cases), 1)])
+    chosen = set(patients[: max(most * len(patients) // len(cases), 1)])
     some = [case for case in cases if case.patient in chosen]
     dataset = load_dataset(some, loader or CaseLoader.of_recipe(recipe)).both_ways()
     return dataset.take(random.permutation(len(dataset.cases)))

@@ -1,6 +1,7 @@
 """From a bundle and a new site's cases to that site's bundle. Nothing here needs torch."""
 
 from pathlib import Path
+from typing import Any
 
 from sonoedge.backends import Backend
 from sonoedge.bundle import Bundle
@@ -9,7 +10,7 @@ from sonoedge_export.calibration.report import RefitReport
 from sonoedge_export.calibration.site import refit
 from sonoedge_export.calibration.trials import run_trials
 from sonoedge_export.console import say
-from sonoedge_export.data.cases import read_cases
+from sonoedge_export.data.cases import read_cases, split_meant
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.evaluation.answers import by_patient
 from sonoedge_export.evaluation.columns import pick_split
@@ -23,12 +24,12 @@ def recalibrate(
     *,
     prevalence: float | None = None,
     backend: Backend | None = None,
-    labels_per_image: bool = False,
+    **layout: Any,
 ) -> RefitReport:
     """The report holds the new bundle. By default it is fitted on the calibration split, where the table has one."""
     manifest = bundle.manifest
-    every = read_cases(table, manifest.classes, manifest.views, labels_per_image)
-    split, cases = pick_split(every, split, "calibration", never={"train", "test"})
+    every = read_cases(table, manifest.classes, manifest.views, **layout)
+    split, cases = pick_split(every, split_meant(every, split), "calibration", never={"train", "test"})
     say(f"{manifest.name}: {len(cases)} images, split: {split}.")
     model = Model(bundle, backend)
     trials = run_trials(manifest, model.run, CaseLoader.of_model(model), cases)

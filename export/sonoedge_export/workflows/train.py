@@ -20,6 +20,7 @@ from sonoedge_export.data.folds import draw_split, grouped_folds, stratified_fol
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.photos import with_photos
 from sonoedge_export.data.runs import OUT_OF_FOLD, RUN_ID, check_unseen
+from sonoedge_export.data.unlabelled import check_apart, unlabelled_of
 from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.evaluation.metrics import auc
 from sonoedge_export.locators.training import locators_to_train, train_locator
@@ -28,6 +29,8 @@ from sonoedge_export.recipe import Recipe
 from sonoedge_export.training.classifier import fingerprint
 from sonoedge_export.training.loop import best_device
 from sonoedge_export.training.member import train_member
+
+UNLABELLED = "unlabelled.csv"
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,13 @@ def train_ensemble(recipe: Recipe, folder: Path) -> TrainReport:
         cases = draw_split(cases, recipe.training.seed)
         check_no_copies_across_splits(cases)
         say(f"The cases have no split, so one was drawn by patient. It is in {folder / 'cases.csv'}.")
-    check_unseen([case for case in cases if case.split != "train"], recipe.training.start_from)
+    judges, unlabelled = [case for case in cases if case.split != "train"], unlabelled_of(recipe)
+    check_unseen(judges, recipe.training.start_from)
+    check_apart(unlabelled, judges)  # only export uses them, and it would refuse them after the training
     training = _training_cases(cases, recipe)
     recipe, locators = _with_scales(recipe, training), locators_to_train(recipe, training)
     loader = CaseLoader.of_recipe(recipe)
-    loader.clinical_vectors(cases)  # a bad value in any split is refused before the slow steps
+    loader.clinical_vectors([*cases, *unlabelled])  # a bad value in any split is refused before the slow steps
     dataset = load_dataset(training, loader)
     fold_of = _folds(dataset.cases, recipe)
     _claim(
@@ -90,6 +95,9 @@ def _write_recipe(recipe: Recipe, checkpoints: list[Path], folder: Path) -> Path
     data = recipe.data.model_copy(
         update={"cases": folder / "cases.csv", "held_out": False, "columns": {}, "labels": {}}
     )
+    if recipe.data.columns and data.unlabelled and data.unlabelled.is_file():  # its columns get our names too
+        write_cases(folder / UNLABELLED, unlabelled_of(recipe))
+        data = data.model_copy(update={"unlabelled": folder / UNLABELLED})
     text = recipe.model_copy(update={"network": network, "data": data}).to_toml(folder)
     if path.exists() and path.read_bytes() != text.encode():  # it may have been edited
         say(f"The recipe changed. The old one is now {path.replace(path.with_suffix('.previous.toml'))}.")
@@ -139,7 +147,7 @@ def _claim(folder: Path, run: str) -> None:
     """Resume only this very run, and overwrite nobody's files."""
     marker = folder / RUN_ID
     if not marker.exists():
-        if taken := [path for name in ("cases.csv", "recipe.toml", "fold*") for path in folder.glob(name)]:
+        if taken := [path for name in ("cases.csv", UNLABELLED, "recipe.toml", "fold*") for path in folder.glob(name)]:
             raise RecipeError(f"Training would overwrite {taken[0]}. Give -o a folder of its own.")
     elif marker.read_text() != run and any(folder.glob("fold*")):  # a run that saved nothing holds no claim
         raise RecipeError(f"{folder} holds a run with other settings or data. Give -o another folder.")

@@ -27,3 +27,10 @@ def test_class_folders_need_the_owners_word_that_each_image_is_a_patient(tmp_pat
         read(tmp_path)
     wanted = [("image-1", "a.png", 1, "train"), ("image-2", "b.png", 0, "calibration")]
     assert read(tmp_path, image_is_patient=True) == wanted
+
+
+def test_an_image_beside_the_class_folders_of_a_split_is_named(tmp_path):
+    (tmp_path / "train").mkdir()
+    (tmp_path / "train/a.png").write_text("a")
+    with pytest.raises(CasesError, match=r"a\.png is in no class's folder"):
+        read(tmp_path, image_is_patient=True)

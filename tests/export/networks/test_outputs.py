@@ -68,5 +68,5 @@ def test_a_saved_graph_ships_the_output_named_logits(tmp_path):
     torch.export.save(torch.export.export(network, (IMAGES[:1],)), tmp_path / "a.pt2")
     torch.onnx.export(network, (IMAGES[:1],), tmp_path / "a.onnx", output_names=["aux", "logits"])
     wanted = network(IMAGES)["logits"].softmax(1)[:, 1].tolist()
-    for graph in (ExportedNetwork(tmp_path / "a.pt2"), OnnxNetwork(tmp_path / "a.onnx", (3, 4, 4))):
+    for graph in (ExportedNetwork(tmp_path / "a.pt2"), OnnxNetwork(tmp_path / "a.onnx", (3, 4, 4)).keep(None)):
         assert given(graph) == pytest.approx(wanted, abs=1e-5)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import timm
@@ -20,7 +22,7 @@ IMAGES = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
 def read(model, **settings):
     network, source = from_member(Member(model, **settings), ["well", "ill"], CROPS)
-    return MemberNetwork(network, [IMAGES], 2).requires_grad_(False), source
+    return MemberNetwork(network, [IMAGES], 2, output=source.output).requires_grad_(False), source
 
 
 def gives(member, wanted):
@@ -76,7 +78,7 @@ def test_the_logits_are_found_among_several_outputs():
     [
         (lambda path: torch.jit.script(nn.ReLU()).save(path), "TorchScript.*torch.jit.load"),
         (lambda path: path.write_bytes(b"\x1c\0\0\0TFL3\0\0"), "TFLite.*tf2onnx"),
-        (lambda path: path.write_bytes(b"\x89HDF\r\n\x1a\n\0"), "Keras.*export"),
+        (lambda path: path.write_bytes(b"\x89HDF\r\n\x1a\n\0"), "HDF5.*model.keras"),
         (lambda path: torch.save({"a": IMAGES}, path, pickle_protocol=4), "protocol 4.*torch.save"),
         (lambda path: torch.save({"a": IMAGES}, path), "weights alone"),
         (lambda path: path.write_bytes(b"\x08\x09\xff"), "Cannot read"),
@@ -86,6 +88,45 @@ def test_a_file_that_cannot_be_taken_is_named(save, cause, tmp_path):
     save(tmp_path / "model")
     with pytest.raises(RecipeError, match=cause):
         read(tmp_path / "model", **PLAIN)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda model, path: torch.jit.script(model).save(path),
+        lambda model, path: torch.save(model.state_dict(), path, pickle_protocol=4),
+    ],
+)
+def test_the_lines_that_convert_a_file_work(save, tmp_path, monkeypatch):
+    def build():
+        return nn.Sequential(nn.Conv2d(3, 2, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+    monkeypatch.chdir(tmp_path)
+    save(model := build(), "best.pt")
+    with pytest.raises(RecipeError) as refusal:
+        read(build(), checkpoint="best.pt", **PLAIN)
+    exec(re.search(r'torch\.save\(.*"weights.pt"\)', str(refusal.value))[0], {"torch": torch})
+    assert gives(read(build(), checkpoint="weights.pt", **PLAIN)[0], model(IMAGES))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_one_mean_and_std_serve_every_channel(channels):
+    _, source = from_member(Member(nn.Conv2d(channels, 2, 3), size=32, mean=0.5, std=0.2), ["well", "ill"], CROPS)
+    assert (source.views[0].mean, source.views[0].std) == ([0.5] * channels, [0.2] * channels)
+
+
+@pytest.mark.parametrize("output", [1, "main"])
+def test_the_owner_may_choose_among_a_files_outputs(output, tmp_path):
+    class Both(nn.Conv2d):
+        def forward(self, images):
+            logits = super().forward(images).mean((2, 3))
+            return {"aux": -logits, "main": logits}
+
+    model = Both(3, 2, 3).eval()
+    torch.onnx.export(model, (IMAGES[:1],), tmp_path / "a.onnx", output_names=["aux", "main"], dynamo=False)
+    torch.export.save(torch.export.export(model, (IMAGES[:1],)), tmp_path / "a.pt2")
+    for given in (model, tmp_path / "a.onnx", tmp_path / "a.pt2"):
+        assert gives(read(given, output=output, **PLAIN)[0], model(IMAGES)["main"])
 
 
 def heatmap(model):

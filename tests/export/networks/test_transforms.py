@@ -50,7 +50,7 @@ def test_a_transform_is_worked_out(transform, wanted):
         (pillow(T.Resize((32, 32)), ImageOps.mirror), "differs from it"),
         (pillow(T.Resize((32, 32)), ImageOps.invert), "invert"),
         (pillow(), "one size"),
-        (lambda image: torch.zeros(32, 32, 3), "channels, height, width"),
+        (lambda image: torch.zeros(32, 32), "channels, height, width"),
         (lambda image: image.nothing, "AttributeError"),
     ],
 )

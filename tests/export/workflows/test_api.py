@@ -10,7 +10,9 @@ from torchvision import transforms as T
 
 import sonoedge
 from sonoedge.spreadsheet import write_rows
-from sonoedge_export import Member, check, evaluate, export
+from sonoedge_export import Member, check, evaluate, export, formats
+from sonoedge_export.gate import repair
+from sonoedge_export.workflows import reuse
 
 pytestmark = [
     pytest.mark.usefixtures("perfect_camera", "no_wrong_input_check"),
@@ -163,6 +165,8 @@ REFUSED = {
         Then(model, lambda logits: nn.functional.dropout(logits.repeat(9, 1, 1)).mean(0)), PILLOW
     ),
     r"test_api.py, line \d+: return logits if": lambda model: Member(Then(model, branch), PILLOW),
+    "no output 'main'. It has: 0": lambda model: Member(model, PILLOW, output="main"),
+    "first was tried": lambda model: Member(Then(model, lambda logits: (logits / 3, logits)), PILLOW),
     "no transform and no size": Member,
     "weight is 0": lambda model: Member(model, PILLOW, weight=0),
 }
@@ -201,3 +205,200 @@ def test_a_multi_label_network_of_raw_logits_is_caught_by_its_reference(images, 
 def test_a_bundle_that_could_never_be_confident_is_refused(images, cases, tmp_path):
     with pytest.raises(sonoedge.Error, match="never be confident"):
         export([Member(network(images, PILLOW, 0), PILLOW)], cases(), tmp_path / "model.sono", **SETTINGS)
+
+
+def test_a_plain_table_gives_a_bundle_that_clears_nobody_until_the_owner_vouches_for_it(images, cases, tmp_path):
+    member, table, path = Member(network(images, PILLOW), PILLOW), cases(), tmp_path / "model.sono"
+    plain = {name: value for name, value in SETTINGS.items() if name != "held_out"} | {"decision": {"sensitivity": 0.8}}
+
+    def cleared():
+        results = [sonoedge.load(path).predict(image, "full") for image in images]
+        return sum(result.label == "dark" for result in results)
+
+    report = export([member], table, path, **plain)
+    assert cleared() == 0
+    assert "held_out=True" in str(report)
+    assert "Nobody stated" in report.bundle.card
+    assert "no member trained" not in report.bundle.card
+    export([member], table, path, **plain, held_out=True)
+    assert cleared() > 0
+    for unsafe in ({"positive": None}, {"held_out": False}):
+        with pytest.raises(sonoedge.Error, match="held_out=True"):
+            export([member], table, path, **plain | unsafe)
+
+
+def test_outputs_that_disagree_need_the_owners_choice_or_a_reference(images, cases):
+    model = network(images, PILLOW)
+    wanted, both = own(model, PILLOW, images), Then(model, lambda logits: (logits, logits / 3))
+    settings = SETTINGS | {"compact": True}  # which tries no converter
+    with pytest.raises(sonoedge.Error, match="output = 0"):
+        check(Member(both, PILLOW), cases(), **settings)
+    check(Member(both, PILLOW, output=1), cases(), **settings)
+    check(Member(Then(model, lambda logits: (logits, logits.softmax(1))), PILLOW), cases(), **settings)
+    check(Member(Then(model, lambda logits: (logits, logits.repeat(1, 4))), PILLOW), cases(), **settings)
+    check(Member(both, PILLOW), cases(reference_bright=wanted), **settings)
+    only_on_test = cases(split=["calibration"] * 12 + ["test"] * 12, reference_bright=[""] * 12 + [*wanted[12:]])
+    assert "proven against the reference" in str(check(Member(both, PILLOW), only_on_test, **settings))
+
+
+def test_a_reference_column_for_no_class_is_refused_by_name(images, cases):
+    member, settings = Member(network(images, PILLOW), PILLOW), SETTINGS | {"compact": True}
+    with pytest.raises(sonoedge.Error, match=r"reference_brigth.*reference_dark or reference_bright"):
+        check(member, cases(reference_brigth=[0.5] * 24), **settings)
+    check(member, cases(reference_standard=["biopsy"] * 24), **settings)
+
+
+def test_a_view_may_be_given_by_its_name(images, cases):
+    member, settings = Member(network(images, PILLOW), PILLOW), SETTINGS | {"compact": True}
+    check(member, cases(view=["liver"] * 24), views=["liver"], **settings)
+    for views, cause in ((["a", "b"], "one view"), ({"a": 1}, "Give views as a name"), (3, "Give views as a name")):
+        with pytest.raises(sonoedge.Error, match=cause):
+            check(member, cases(), views=views, **settings)
+
+
+def test_a_check_with_little_time_still_finds_a_missing_file_and_a_wrong_reference(images, cases, monkeypatch):
+    for limit in ("SCORING_SECONDS", "READING_SECONDS"):
+        monkeypatch.setattr(f"sonoedge_export.workflows.check.{limit}", 1e-9)
+    model, settings = network(images, PILLOW), SETTINGS | {"compact": True}
+    split = ["train"] * 2 + ["calibration"] * 22
+    table = cases(split=split, reference_bright=[""] * 14 + [*own(model, PILLOW, images)[14:]])
+    report = str(check(Member(model, size=32, mean=MEAN, std=STD), table, **settings))
+    assert "proven against the reference" in report
+    assert "ran on 10 of the 22" in report
+    with pytest.raises(sonoedge.Error, match="does not match"):
+        check(Member(model, size=32, mean=0.3, std=STD), table, **settings)
+    table.with_name("1.png").unlink()
+    with pytest.raises(sonoedge.Error, match=r"1\.png"):
+        check(Member(model, PILLOW), table, **settings)
+
+
+class Residual(nn.Sequential):
+    def forward(self, maps):
+        return maps + 1e-4 * super().forward(maps)
+
+
+def test_a_check_shows_the_converter_each_kind_of_step_but_not_each_layer(images, cases, monkeypatch):
+    shown, convert = [], formats.convert
+    monkeypatch.setattr(formats, "convert", lambda *given: shown.append(given[1].code) or convert(*given))
+    model = network(images, PILLOW)
+    for last in (nn.ReLU(inplace=True), nn.Hardswish(), *[nn.ReLU(inplace=True)] * 10):
+        model[0].append(Residual(nn.Conv2d(8, 8, 1), last))
+    check([Member(model, PILLOW)] * 3, cases(), **SETTINGS)
+    assert "hardswish" in shown[0]
+    assert shown[0].count("aten.conv2d") <= 4
+
+
+def test_the_check_command_writes_nothing(images, cases, command, tmp_path):
+    model = network(images, PILLOW)
+    torch.export.save(torch.export.export(model, (PILLOW(images[0])[None],)), tmp_path / "a.pt2")
+    cases(reference_bright=own(model, PILLOW, images))
+    (tmp_path / "recipe.toml").write_text(f"""
+        name = "checked"
+        classes = {CLASSES}
+        data = {{ cases = "cases.csv", held_out = true }}
+        views.organ = {{ size = [32, 32], mean = {MEAN}, std = {STD} }}
+        members = [{{ file = "a.pt2" }}]
+    """)
+    before = set(tmp_path.iterdir())
+    done = command("export", "recipe.toml", "--check", "--formats", "onnx", "-o", "model.sono", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "proven against" in done.stdout
+    assert "found nothing" in done.stdout
+    assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("ceil_mode", [True, False])
+def test_a_converter_that_fails_names_any_ceil_mode_pooling(images, cases, monkeypatch, ceil_mode):
+    monkeypatch.setattr("sonoedge_export.formats.onnx.convert", lambda *_: 1 / 0)
+    model = network(images, PILLOW)
+    model[0].append(nn.AvgPool2d(2, ceil_mode=ceil_mode))
+    with pytest.raises(sonoedge.Error, match="cannot be converted to onnx") as refusal:
+        check(Member(model, PILLOW), cases(), **SETTINGS)
+    assert ("ceil_mode=True" in str(refusal.value)) == ceil_mode
+
+
+def test_a_rerun_reuses_finished_work_but_never_stale_work(images, cases, tmp_path, monkeypatch):
+    done, convert, quantization = [], formats.convert, repair.Quantization
+    monkeypatch.setattr(formats, "convert", lambda *given: done.append(given[0]) or convert(*given))
+    monkeypatch.setattr(repair, "Quantization", lambda *given: done.append("int8") or quantization(*given))
+    model, table = Then(network(images, PILLOW), lambda logits: logits * 1.0), cases()
+
+    def run(**changes):
+        done.clear()
+        settings = SETTINGS | {"precision": "int8", "gate": {"outcomes_changed": 0.2, "drift": 0.05}} | changes
+        return export(Member(model, PILLOW), table, tmp_path / "a.sono", work=tmp_path / "work", **settings)
+
+    first = run()
+    assert done == ["int8", "onnx"]
+    again = run(formats="onnx,tflite,coreml", version="2")
+    assert done == ["tflite", "coreml"]
+    assert again.bundle.graphs["onnx"] == first.bundle.graphs["onnx"]
+    assert again.gate.int8_share == first.gate.int8_share > 0
+    model.step = lambda logits: logits * 1.5  # the same weights
+    run()
+    assert done == ["int8", "onnx"]
+
+
+def test_a_kept_wrong_input_check_is_the_one_that_was_fitted(images, tmp_path, monkeypatch):
+    for copies in ("RIGHT_COPIES", "MISFRAMED_COPIES"):
+        monkeypatch.setattr(f"sonoedge_export.wrong_input.check.{copies}", (48, 4))
+    crops = np.stack([image.resize((32, 24)) for image in images])
+    fitted = reuse.kept_check(tmp_path, crops[:12], crops[12:], 0, True)
+    monkeypatch.setattr(reuse, "fit_check", lambda *_: 1 / 0)
+    levels = torch.rand(4, 3, 24, 32)
+    assert torch.equal(reuse.kept_check(tmp_path, crops[:12], crops[12:], 0, True)(levels), fitted(levels))
+    with pytest.raises(ZeroDivisionError):
+        reuse.kept_check(tmp_path, crops[:12], crops[13:], 0, True)
+
+
+@pytest.fixture
+def unlabelled(tmp_path):
+    """A folder of more images like the cases."""
+    (folder := tmp_path / "more" / "any").mkdir(parents=True)
+    random = np.random.default_rng(1)
+    for row in range(20):
+        levels = random.normal(100 + 30 * (row % 2), 35, (60, 70, 3)) * [1, 0.9, 0.7]
+        Image.fromarray(levels.clip(0, 255).astype(np.uint8)).save(folder / f"{row}.png")
+    return folder.parent
+
+
+def test_unlabelled_images_set_the_int8_ranges_so_every_patient_calibrates(images, cases, unlabelled, capsys):
+    settings = SETTINGS | {"precision": "int8", "unlabelled": unlabelled, "gate": {"outcomes_changed": 0.2}}
+    report = export(Member(network(images, PILLOW), PILLOW), cases(), unlabelled.with_name("a.sono"), **settings)
+    assert "Quantizing on 20 images" in capsys.readouterr().err
+    assert report.gate.images == len(images)
+    assert "20 unlabelled images" in report.bundle.card
+
+
+@pytest.mark.parametrize("leak", ["file", "resaved", "patient"])
+def test_unlabelled_images_may_not_be_held_out_ones(images, cases, unlabelled, leak):
+    table = cases(split=["calibration"] * 20 + ["test"] * 4)
+    if leak == "file":
+        images[3].save(unlabelled / "other.png")
+    elif leak == "resaved":
+        images[22].save(unlabelled / "other.jpg", quality=95)
+    else:
+        write_rows(unlabelled := unlabelled / "more.csv", [{"patient": "P3", "image": "any/0.png"}])
+    settings = SETTINGS | {"precision": "int8", "unlabelled": unlabelled}
+    with pytest.raises(sonoedge.Error, match=r"patient '[pP](3|22)'.* in (calibration|test)"):
+        export(Member(network(images, PILLOW), PILLOW), table, table.with_name("a.sono"), **settings)
+
+
+def test_a_student_learns_from_unlabelled_images_alone_and_from_teachers_that_resize_differently(
+    images, cases, unlabelled, tmp_path
+):
+    (tmp_path / "net.py").write_text(
+        "from torch import nn\n"
+        "def build():\n"
+        "    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 6))"
+    )
+    transforms = [PILLOW, opencv, CROPPED]
+    members = [Member(network(images, each), each) for each in transforms]
+    student = {"factory": tmp_path / "net.py:build", "epochs": 120, "learning_rate": 0.05, "augmentation": 0.2}
+    bundle = export(members, cases(), tmp_path / "a.sono", **SETTINGS, unlabelled=unlabelled, compact=student).bundle
+
+    given = [sonoedge.Model(bundle).predict(image, "full").uncalibrated["bright"] for image in images]
+    wanted = np.mean([own(member.model, member.transform, images) for member in members], 0)
+    by_class = np.reshape(given - wanted, (-1, 2)).mean(0)  # it is too small to follow each image's noise
+    assert np.abs(by_class).max() < 0.1
+    assert not bundle.manifest.views["organ"].others

@@ -13,7 +13,7 @@ from sonoedge_export.data.dataset import load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.errors import CasesError, RecipeError
 from sonoedge_export.recipe import Recipe, Schedule
-from sonoedge_export.training.classifier import class_weights, fit_classifier
+from sonoedge_export.training.classifier import UNLABELLED, class_weights, fit_classifier
 from sonoedge_export.training.loop import Stopping
 from sonoedge_export.workflows.export import export_bundle
 from sonoedge_export.workflows.train import train_ensemble
@@ -112,6 +112,18 @@ def test_early_stopping_returns_the_best_epoch(trained):
         model, lambda levels, _: model(*levels).sum(), dataset, Schedule(), "Test", None, Stopping(held_out_loss, 2)
     )
     assert [torch.equal(model.weight, weight) for weight in seen] == [False, True, False, False]
+
+
+def test_the_loss_is_never_given_a_guess_as_a_label(trained):
+    cases = [replace(case, labelled=case.label == 0) for case in cases_of(trained)[:20]]
+    model, given = torch.nn.Linear(32, 1), set()
+
+    def loss(levels, labels):
+        given.update(labels.tolist())
+        return model(*levels).sum()
+
+    fit_classifier(model, loss, load_dataset(cases, CaseLoader.of_recipe(trained)), Schedule(epochs=2), "Test", None)
+    assert given == {0, UNLABELLED}
 
 
 def test_class_weights_even_out_a_rare_class(trained):
