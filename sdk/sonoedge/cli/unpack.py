@@ -9,8 +9,10 @@ from sonoedge.bundle import Bundle
 from sonoedge.cli.vectors import make_vectors
 from sonoedge.errors import InputError
 from sonoedge.manifest.schema import json_schema
+from sonoedge.result import ADVICE
+from sonoedge.screen import locator
 
-SCHEMA = "manifest.schema.json"
+SCHEMA, REASONS = "manifest.schema.json", "reasons.json"
 PACKAGE = ".mlpackage.zip"
 
 
@@ -18,7 +20,13 @@ def unpack(bundle: Bundle, folder: Path) -> None:
     """The folder appears whole or not at all, and never mixes the files of two models."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is there already. Name a new or empty folder.")
-    files = {**bundle.parts(), **make_vectors(bundle.manifest), SCHEMA: json.dumps(json_schema(), indent=2).encode()}
+    files = {
+        **bundle.parts(),
+        **make_vectors(bundle.manifest),
+        **{f"{locator.FOLDER.name}/{path.name}": path.read_bytes() for path in locator.FOLDER.iterdir()},
+        SCHEMA: json.dumps(json_schema(), indent=2).encode(),
+        REASONS: json.dumps(ADVICE, indent=2).encode(),
+    }
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as scratch:
