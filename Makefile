@@ -64,4 +64,4 @@ $(BIN)/pip:
 	$(BIN)/python tools/make_emulators.py .emulators
 	touch $@
 
-include tools/web/web.mk
+include tools/web/web.mk sdk/kotlin/kotlin.mk

@@ -29,11 +29,15 @@ jobs:
           - targets: test-floor
             packages: libjpeg-dev zlib1g-dev
           - targets: test-newest
+          - targets: lint-kotlin test-kotlin
+            packages: libandroid-json-java
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+        if: contains(matrix.targets, 'kotlin')
       - name: Install system packages
         if: matrix.packages
         run: |

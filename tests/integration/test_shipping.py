@@ -17,7 +17,9 @@ from sonoedge.batch import Job, predict_all, table_patients
 def signed(scans, run, with_locator):
     assert not run("keygen -o lab").error
     assert not run("sign --key lab.key -o signed.sono", with_locator).error
-    Path("cases.csv").write_text("patient,image,view,roi,ggt,sex\n1,dark.png,gallbladder,full,,\n1,dark.png,cord,full,,\n")
+    Path("cases.csv").write_text(
+        "patient,image,view,roi,ggt,sex\n1,dark.png,gallbladder,full,,\n1,dark.png,cord,full,,\n"
+    )
     return hashlib.sha256(Path("signed.sono").read_bytes()).hexdigest()
 
 
