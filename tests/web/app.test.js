@@ -288,6 +288,9 @@ test("an imported model's signer is shown, also after a restart, and a false sig
   await check("signer");
   await page.close();
   await openModels();
-  await page.getByText(/^Version /).last().click();
+  await page
+    .getByText(/^Version /)
+    .last()
+    .click();
   await see(signer);
 });

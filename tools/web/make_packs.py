@@ -29,13 +29,14 @@ UNUSED_STANDARD = re.compile(
     r"(_pyrepl|_pydatetime|_pyio|pydoc|doctest|pdb|unittest|multiprocessing|xmlrpc|wsgiref|mailbox|imaplib|smtplib|ftplib"
     r"|poplib|pickletools|optparse|tarfile|difflib|statistics|configparser|xml/(dom|etree)|logging/(config|handlers)"
     r"|cProfile|profile|pstats|bdb|trace\.|tomllib|modulefinder|pyclbr|socketserver|webbrowser|wave|plistlib|tabnanny"
-    r"|http/(server|cookiejar|cookies)|encodings/(cp(?!437|1252)|iso|mac|koi|euc|shift))"
+    r"|asyncio/(windows_|proactor_)|http/(server|cookiejar|cookies)|encodings/(cp(?!437|1252)|iso|mac|koi|euc|shift))"
 )
 UNUSED = re.compile(
     r".*(/tests/|/__pycache__/|_tests\.|\.(pyi|pxd|h|a|m|c|pc|ini|typed|po|onnx|mlpackage\.zip)$)"
     r"|bin/|.*-info/(?!licenses/)|numpy/(f2py|testing|distutils|_pyinstaller|random|polynomial|linalg/lapack|ma/(testutils|mrecords))"
     r"|PIL/(?!(Jpeg|Png|Tiff|Bmp|Gif|Ppm|Mpo|WebP)Image)\w+ImagePlugin|PIL/(PdfParser|Image(Cms|Qt|Tk|Win|Show|Grab))"
-    r"|reportlab/(fonts/|graphics/|platypus/(para|figures)\.|lib/(codecharts|testutils))"
+    r"|reportlab/(fonts/|graphics/|platypus/(para|figures)\.|lib/(codecharts|testutils|corp|randomtext))"
+    r"|numpy/lib/recfunctions"
     r"|sonoedge_app/assets/fonts/icons|sonoedge/(cli|batch|hospital)/|sonoedge_app/ui/"
 )
 
