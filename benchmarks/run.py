@@ -37,7 +37,7 @@ from sonoedge_export.workflows.export import RANGE_IMAGES, export_bundle, sample
 from sonoedge_export.workflows.train import train_ensemble
 
 THREADS = (1, 2)
-RUNTIMES = ("onnx", "tflite")
+RUNTIMES: tuple[sonoedge.Backend, ...] = ("onnx", "tflite")
 CROP_ROUNDS, PHOTO_ROUNDS = 25, 15
 PHOTO_SEED = 1  # one in which OpenCV finds the screen too, so that both do the whole job
 BURST = 5  # calls in a row, as in a clip or a batch: taking turns after each would time the cache's misses

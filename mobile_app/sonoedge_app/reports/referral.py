@@ -35,6 +35,7 @@ def write_referral(history: History, exam_code: str, folder: Path) -> Path:
     answers = exam.answer, *(image.answer for image in exam.shots), *exam.earlier
     decisive = next((answer for answer in answers if is_positive(answer, manifest)), exam.answer)  # not their average
     chances = [f"{name} {figure}." for name, _share, figure in wording.chances_of(decisive, manifest)]
+    fingerprint, *software = wording.software_lines(exam)
     parts = [
         text(title, 18, BRAND, bold=True),
         text(words.title, 10, FAINT_INK),
@@ -48,7 +49,8 @@ def write_referral(history: History, exam_code: str, folder: Path) -> Path:
         *_figures(history, exam),
         *_other_visits(history, case, exam),
         paper.small([*chances, *wording.caveats(manifest)]),
-        paper.small([" · ".join([wording.model_line(manifest), *wording.software_lines(exam)])]),
+        paper.small([" · ".join([wording.model_line(manifest), *software])]),
+        text(fingerprint, 8, FAINT_INK),
         *_reply_slip(history, case, exam),
     ]
     return paper.write_pdf(folder / f"referral-{exam.day}-{exam.code}.pdf", title, paper.one_page(parts))
