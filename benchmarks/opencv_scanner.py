@@ -7,10 +7,18 @@ import cv2
 import numpy as np
 
 SEARCH_HEIGHT = 500
+DECODING = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
 
 
-def region_of(path: Path, box: Any) -> Any:
-    photo = cv2.imread(str(path))
+def region_of(path: Path, box: Any, size: tuple[int, int], reduced: bool) -> Any:
+    """The box in RGB, at this size. If `reduced`, the JPEG is decoded as small as leaves the box that many pixels."""
+    shrink = max(each for each in DECODING if each == 1 or (reduced and min(box[2:]) / each >= min(size)))
+    photo, box = cv2.imread(str(path), DECODING[shrink]), np.divide(box, shrink)
     scale = len(photo) / SEARCH_HEIGHT
     small = cv2.cvtColor(cv2.resize(photo, None, fx=1 / scale, fy=1 / scale), cv2.COLOR_BGR2GRAY)
     edges = cv2.morphologyEx(cv2.Canny(cv2.GaussianBlur(small, (5, 5), 0), 20, 60), cv2.MORPH_CLOSE, np.ones((5, 5)))
@@ -29,4 +37,7 @@ def region_of(path: Path, box: Any) -> Any:
     x, y, across, down = box
     middles = np.array([[[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]]]) * (across, down) + (x, y)
     left, top, across, down = cv2.boundingRect(cv2.perspectiveTransform(middles, homography).astype(np.float32))
-    return flat[max(top, 0) : top + down, max(left, 0) : left + across, ::-1]
+    region = cv2.resize(
+        flat[max(top, 0) : top + down, max(left, 0) : left + across], size, interpolation=cv2.INTER_AREA
+    )
+    return cv2.cvtColor(region, cv2.COLOR_BGR2RGB)

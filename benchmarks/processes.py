@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+import media
+from runtimes import BACKENDS
+from timing import Timer
+
 from sonoedge.bundle import EMBEDDED, Bundle
-from sonoedge.cli.timing import milliseconds
-from sonoedge.preprocess import Roi
 from sonoedge_export.console.tables import TextTable
 
 BARE_SCRIPT = """
@@ -16,7 +17,9 @@ import os, sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy, onnxruntime, PIL.Image
 session = onnxruntime.InferenceSession(sys.argv[1])
-session.run(None, {"image": numpy.asarray(PIL.Image.open(sys.argv[2]).convert("L").resize((60, 60)))[None, ..., None]})
+_, height, width, _ = session.get_inputs()[0].shape
+image = PIL.Image.open(sys.argv[2]).convert("L").resize((width, height))
+session.run(None, {"image": numpy.asarray(image)[None, ..., None]})
 """
 # A child of this large process would inherit its peak, so a small one stands between them.
 PEAK_SCRIPT = """
@@ -24,21 +27,20 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], capture_output=True, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 """
-ROUNDS = 9
 
 
-def cold_starts(inputs: Mapping[str, tuple[Path, Roi]], folder: Path) -> TextTable:
-    """The first input is a crop, which the bare script reads too."""
-    graph = folder / "embedded.onnx"
+def cold_starts(folder: Path, rounds: int) -> TextTable:
+    crop, photo, graph = media.crop(folder), media.photos(folder)["usual"], folder / "embedded.onnx"
     graph.write_bytes(Bundle.read(EMBEDDED).graphs["onnx"])
-    commands = {
-        "Bare script, crop": [sys.executable, "-c", BARE_SCRIPT, str(graph), str(next(iter(inputs.values()))[0])]
-    }
+    commands = {"Bare script, crop": [sys.executable, "-c", BARE_SCRIPT, str(graph), str(crop.path)]}
+    inputs = {"crop": crop, "12 MP photo": photo, "50 MP photo": media.huge_photo(folder)}
     for name, (path, roi) in inputs.items():
         box = roi if isinstance(roi, str) else ",".join(map(str, roi))
         commands[f"sonoedge predict, {name}"] = [sys.executable, "-m", "sonoedge", "predict", str(path), "--roi", box]
+    for backend in BACKENDS[1:]:
+        commands[f"The same, 12 MP, {backend}"] = [*commands["sonoedge predict, 12 MP photo"], "--backend", backend]
     run = partial(subprocess.run, capture_output=True, check=True)
-    times = milliseconds({name: partial(run, command) for name, command in commands.items()}, ROUNDS)
+    times = Timer(rounds, False).milliseconds({name: partial(run, command) for name, command in commands.items()})
     bare, rows = next(iter(times.values())), []
     for name, command in commands.items():
         peak = int(run([sys.executable, "-c", PEAK_SCRIPT, *command]).stdout)
