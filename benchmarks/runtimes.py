@@ -16,10 +16,13 @@ import onnxruntime
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
+from sonoedge import Backend
 from sonoedge.arrays import Floats, Pixels
 from sonoedge.decision import softmax
 
-BACKENDS = ("onnx", "tflite", *(["openvino"] if find_spec("openvino") else []))  # sonoedge's, to be timed
+BACKENDS: list[Backend] = ["onnx", "tflite"]  # sonoedge's, to be timed
+if find_spec("openvino"):
+    BACKENDS.append("openvino")
 
 
 class Peer(NamedTuple):
