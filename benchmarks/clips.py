@@ -10,7 +10,7 @@ import media
 import pydicom
 from PIL import Image
 from pydicom.encaps import generate_frames
-from pydicom.pixels import iter_pixels
+from pydicom.pixels.utils import iter_pixels
 from timing import Timer, check_confident, leaning
 
 import sonoedge

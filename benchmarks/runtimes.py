@@ -33,7 +33,7 @@ class Peer(NamedTuple):
         """Resize, normalise, run and average. The numbers that it normalises by do not matter to the time."""
         _, channels, height, width = self.shape
         image = Image.fromarray(region).resize((width, height), Image.Resampling.BILINEAR)
-        pixels = np.atleast_3d(image.convert("RGB" if channels == 3 else "L"))
+        pixels = np.atleast_3d(np.asarray(image.convert("RGB" if channels == 3 else "L")))
         pooled: Floats = softmax(self.run(normalised(pixels[None], [0.45], [0.225]))).mean(1)
         return pooled
 
