@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from sonoedge.backends import Runner
 from sonoedge.errors import InputError
@@ -17,7 +16,7 @@ from sonoedge.inputs import clip
 from sonoedge.inputs.clip import Clip
 from sonoedge.inputs.dicom_identity import OnePatient
 from sonoedge.inputs.formats import FROM_CAMERA, kept_open
-from sonoedge.inputs.still import name_of, read_still
+from sonoedge.inputs.still import name_of
 from sonoedge.manifest import Manifest, View
 from sonoedge.preprocess import Roi
 from sonoedge.regions import quality, still
@@ -48,12 +47,12 @@ class RegionExtractor:
             with kept_open(given.image, name) as image:
                 if patient:
                     patient.admit(name, image)
-                if given.turns:
-                    image = _turned(image, name, given.turns, patient)
+                if given.turns and isinstance(image, Scan | StoredCrop):
+                    raise InputError(f"A {type(image).__name__} is upright already. Leave out the rotation.")
                 if clip.is_clip(image, name):
                     with stage(CHOOSE_FRAMES):
                         cropper = FrameCropper(self.cropper, given.roi, name, source)
-                        frames = clip.read_frames(image, name, patient)
+                        frames = (frame.turned(given.turns) for frame in clip.read_frames(image, name, patient))
                         crops = best_frames(frames, cropper, self.view.frames, self.checked)
                 else:
                     crops = [self._crop_still(given._replace(image=image), source)]
@@ -158,14 +157,6 @@ def _with_boxes(view_name: str, view: View, given: Any, boxes: Any, turns: int) 
         name = image.name if isinstance(image, Clip | StoredCrop) else name_of(image, f"image {number}")
         inputs.append(InputImage(name, image, box, turns))
     return inputs
-
-
-def _turned(image: Any, name: str, turns: int, patient: OnePatient | None) -> Clip | Image.Image:
-    if isinstance(image, Scan | StoredCrop):
-        raise InputError(f"A {type(image).__name__} is upright already. Leave out the rotation.")
-    if clip.is_clip(image, name):
-        return Clip((frame.rotate(-90 * turns, expand=True) for frame in clip.frames(image, name, patient)), name)
-    return read_still(image, name).rotate(-90 * turns, expand=True)
 
 
 def _for_view(argument: Any, view: str, views: Collection[str]) -> Any:

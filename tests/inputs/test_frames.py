@@ -79,11 +79,15 @@ def chosen(clip, roi, channels=3):
     return RegionExtractor(View(32, 32, channels), threads=1).crops(InputImage("it", clip, roi))
 
 
-@pytest.mark.parametrize("kind", CLIPS)
-def test_a_part_is_what_the_whole_frame_shows_there(kind):
-    frame = next(read_frames(CLIPS[kind](), "it"))
-    assert isinstance(frame, PlanarFrame) != ("cine" in kind)
+@pytest.mark.parametrize(
+    ("kind", "turns"), [*((kind, 0) for kind in CLIPS), ("BT.709", 1), ("HLG", 2), ("RGB cine", 3)]
+)
+def test_a_part_is_what_the_whole_frame_shows_there(kind, turns):
+    given = next(read_frames(CLIPS[kind](), "it"))
+    frame = given.turned(turns)
+    assert isinstance(given, PlanarFrame) != ("cine" in kind)
     assert frame.size == frame.image.size
+    assert np.array_equal(frame.image, np.rot90(given.image, -turns))
     assert set(frame.image.info) == ({"from_scanner"} if "cine" in kind else set())
     for box in [*BOXES, (0, 0, *frame.size)]:
         wanted, (preview, pixels) = crop(frame.image, box), frame.part(box, 1, False)

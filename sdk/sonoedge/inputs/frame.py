@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from sonoedge.inputs.formats import FROM_SCANNER
-from sonoedge.inputs.still import DecodedImage, Size
+from sonoedge.inputs.still import DecodedImage, Size, rotated
 from sonoedge.preprocess import BOX, NEAREST, Box, crop
 
 
@@ -65,6 +65,37 @@ class Frame(DecodedImage):
     def picked(self, side: int) -> Image.Image:
         """A square of grey pixels, picked evenly from all of it."""
         return self.image.resize((side, side), NEAREST).convert("L")
+
+    def turned(self, turns: int) -> "Frame":
+        return _TurnedFrame(self, turns) if turns else self
+
+
+class _TurnedFrame(Frame):
+    """Only what is asked of it is turned."""
+
+    def __init__(self, given: Frame, turns: int) -> None:
+        size = (given.size[1], given.size[0]) if turns % 2 else given.size
+        self._given, self._turns, self._turn = given, turns, partial(rotated, turns=turns)
+        turn, place = self._turn, partial(_turned_back, size=size, turns=turns)
+        super().__init__(size, lambda box: turn(given.crop(place(box))), lambda: turn(given.image))
+        self.from_scanner = given.from_scanner
+
+    def part(self, box: Box, shrink: int, grey: bool) -> Part:
+        (preview, pixels), turn = self._given.part(_turned_back(box, self.size, self._turns), shrink, grey), self._turn
+        return Part(turn(preview), lambda: turn(pixels()))
+
+    def averaged(self, shrink: int) -> Image.Image:
+        return self._turn(self._given.averaged(shrink))
+
+    def picked(self, side: int) -> Image.Image:
+        return self._turn(self._given.picked(side))
+
+
+def _turned_back(box: Box, size: Size, turns: int) -> Box:
+    """Where a box on a picture of this size was, before the picture was turned."""
+    for _ in range(turns):
+        box, size = (box[1], size[0] - box[0] - box[2], box[3], box[2]), (size[1], size[0])
+    return box
 
 
 def averaged(image: Image.Image, shrink: int) -> Image.Image:

@@ -58,6 +58,18 @@ class DecodedImage:
         x, y, width, height = box
         return self.image.reduce(shrink, (x, y, x + width, y + height))
 
+    def turned(self, turns: int) -> "DecodedImage":
+        if not turns:
+            return self
+        size = (self.size[1], self.size[0]) if turns % 2 else self.size
+        image = rotated(self.image, turns)
+        return DecodedImage(image, size, lambda: image if image.size == size else rotated(self.full(), turns))
+
+
+def rotated(image: Image.Image, turns: int) -> Image.Image:
+    """By quarters, clockwise."""
+    return image.rotate(-90 * turns, expand=True)
+
 
 def name_of(still: object, otherwise: str) -> str:
     return os.fspath(still) if isinstance(still, str | os.PathLike) else otherwise

@@ -21,9 +21,9 @@ def decode(given: InputImage, view: View, source: str | None = None) -> DecodedI
     name, image, roi = given.name, given.image, given.roi
     assert not isinstance(image, Scan | Clip | StoredCrop)
     if roi is None:
-        return read_reduced(image, name, VIEWING_SIDE)
+        return read_reduced(image, name, VIEWING_SIDE).turned(given.turns)
     most_shrink = 1 if source == "export" or is_full(roi) else shorter_side(roi) / Cropper(view).least_side
-    return read_reduced(image, name, LOCATING_SIDE, most_shrink)
+    return read_reduced(image, name, LOCATING_SIDE, most_shrink).turned(given.turns)
 
 
 def find_screen(
