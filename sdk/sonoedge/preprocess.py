@@ -67,6 +67,21 @@ def crop(image: Image.Image, box: Box) -> Image.Image:
     return region
 
 
+def resized(
+    image: Image.Image, size: tuple[int, int], pillow_filter: int, span: tuple[float, float, float, float] | None = None
+) -> Image.Image:
+    """`Image.resize`, with the same pixels on every Pillow. `span` is the left, top, right and bottom to resample.
+
+    Each axis is rounded in turn. Pillow 13 takes the height first where that is faster, and older ones never do.
+    """
+    width, height = image.size
+    if height - size[1] <= max(2 * (width - size[0]), 0):
+        return image.resize(size, pillow_filter, span)
+    left, top, right, bottom = span or (0, 0, width, height)
+    lower = image.resize((width, size[1]), pillow_filter, (0, top, width, bottom))
+    return lower.resize(size, pillow_filter, (left, 0, right, size[1]))
+
+
 def to_tensor(region: Image.Image, view: View) -> Pixels:
     """Return [height, width, channel] bytes: the view's picture, above those of any others that it has."""
     if not view.others:
@@ -85,9 +100,9 @@ def own_picture(tensor: Pixels, view: View) -> Pixels:
 def _picture(region: Image.Image, view: View) -> Pixels:
     # Grey is resized once, and only then repeated for a network that takes colour.
     mode = "L" if view.channels == 1 else "RGB"
-    resized = _resize(region if region.mode in ("L", mode) else region.convert(mode), view)
-    resized = resized if resized.mode == mode else resized.convert(mode)
-    return np.frombuffer(resized.tobytes(), np.uint8).reshape(view.height, view.width, view.channels)
+    picture = _resize(region if region.mode in ("L", mode) else region.convert(mode), view)
+    picture = picture if picture.mode == mode else picture.convert(mode)
+    return np.frombuffer(picture.tobytes(), np.uint8).reshape(view.height, view.width, view.channels)
 
 
 def coverage(size: tuple[int, int], view: View) -> tuple[float, float, float, float]:
@@ -107,16 +122,16 @@ def _resize(region: Image.Image, view: View) -> Image.Image:
             return _as_opencv(region, (width, height), (left, top, right, bottom), view)
         across, down = region.width / width, region.height / height
         kept = left * across, top * down, min(right * across, region.width), min(bottom * down, region.height)
-        return region.resize((view.width, view.height), PILLOW_FILTERS[view.interpolation], kept)
+        return resized(region, (view.width, view.height), PILLOW_FILTERS[view.interpolation], kept)
     margins = [(-top, bottom - height), (-left, right - width), (0, 0)][: 2 if region.mode == "L" else 3]
-    shrunk = region if region.size == (width, height) else region.resize((width, height), BILINEAR)
+    shrunk = region if region.size == (width, height) else resized(region, (width, height), BILINEAR)
     return _stretch(Image.fromarray(np.pad(np.asarray(shrunk), margins, "edge")), view)
 
 
 def _stretch(region: Image.Image, view: View) -> Image.Image:
     size = view.width, view.height
     if view.interpolation in PILLOW_FILTERS:
-        return region.resize(size, PILLOW_FILTERS[view.interpolation])
+        return resized(region, size, PILLOW_FILTERS[view.interpolation])
     return _as_opencv(region, size, (0, 0, *size), view)
 
 

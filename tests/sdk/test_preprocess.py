@@ -6,7 +6,7 @@ from PIL import Image
 
 from sonoedge import ImageResult, InputError
 from sonoedge.manifest import View
-from sonoedge.preprocess import BILINEAR, coverage, locate, parse_roi, to_tensor
+from sonoedge.preprocess import BICUBIC, BILINEAR, coverage, locate, parse_roi, to_tensor
 from sonoedge.regions.quality import crop_codes
 
 PAD, CROP = View(32, 32, 1, "pad"), View(28, 28, 1, "crop", short_side=32)
@@ -33,6 +33,14 @@ def test_a_heatmap_lies_where_its_evidence_does(view):
         "", "", "export", (0, 0, 150, 60), None, crop, (), evidence, coverage(crop.size, view)
     ).heatmap
     assert np.argwhere(heatmap > 0.5).mean(0) == pytest.approx([14.5, 89.5], abs=1)
+
+
+@pytest.mark.parametrize("rule", ["stretch", "stretch_crop"])
+@pytest.mark.parametrize(("shape", "first"), [((150, 50), (50, 32)), ((68, 50), (32, 68)), ((69, 50), (50, 32))])
+def test_every_pillow_takes_the_axes_in_the_specified_order(rule, shape, first):
+    region = Image.fromarray(np.random.default_rng(0).integers(0, 2, shape, np.uint8) * 255)
+    wanted = region.resize(first, BICUBIC).resize((32, 32), BICUBIC)
+    assert np.array_equal(to_tensor(region, View(32, 32, 1, rule, 32, interpolation="bicubic"))[..., 0], wanted)
 
 
 def test_shrinking_is_anti_aliased():

@@ -21,7 +21,7 @@ class Files(dict[str, bytes]):
 def pattern(shape: tuple[int, int, int]) -> Pixels:
     """One-pixel stripes catch a resize that does not anti-alias, and the waves catch a mirrored or shifted one.
 
-    No filter overshoots to black or white on it, where the versions of Pillow would differ.
+    No filter overshoots to black or white on it, where the order of the axes would count for more than 1.
     """
     rows, columns, channels = np.indices(shape)
     waves = 85 + 25 * np.sin(11 * rows / shape[0] + channels) + 25 * np.sin(17 * columns / shape[1])
