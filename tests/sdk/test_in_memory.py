@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps, features
 
 import sonoedge
 from sonoedge import EMBEDDED, SAMPLE, BundleError, InputError
@@ -78,6 +78,21 @@ def test_any_buffer_or_binary_file_reads_as_its_bytes(model, region, form):
     )
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "WEBP"])
+def test_a_buffer_that_is_used_again_never_gives_the_last_patients_result(model, region, kind):
+    if kind == "WEBP" and not features.check("webp"):
+        pytest.skip("this Pillow has no WebP")
+    region.save(file := io.BytesIO(), kind)
+    first = gist(model.predict(file, "full"))
+    ImageOps.mirror(region).save(file, kind)
+    with pytest.raises(InputError, match="two pictures"):
+        model.predict(file, "full")
+    file.seek(0)
+    file.truncate()
+    ImageOps.mirror(region).save(file, kind)
+    assert gist(model.predict(file, "full")) != first
+
+
 def test_a_scan_outlives_the_file_that_it_was_found_in():
     with SAMPLE.open("rb") as file:
         scan = sonoedge.find_scan(file)
@@ -95,9 +110,12 @@ def test_rgba_pixels_read_as_rgb(model, region):
     rgb, rgba = np.array(region.convert("RGB")), np.array(region.convert("RGBA"))
     wanted = gist(model.predict(rgb, "full"))
     assert gist(model.predict(rgba, "full")) == gist(model.predict(memoryview(rgba), "full")) == wanted
-    rgba[..., 3] = 0
-    with pytest.raises(InputError, match="wholly transparent"):
-        model.predict(rgba, "full")
+    argb, padded = np.roll(rgba, 1, 2), rgba * np.uint8([1, 1, 1, 0])
+    for other in (argb, padded):
+        with pytest.raises(InputError, match="may not be alpha"):
+            model.predict(other, "full")
+    rgba[:200, :, 3] = 0  # as around a fan
+    assert not np.asarray(model.predict(rgba, (0, 150, 150, 100)).images[0].crop)[:50].any()
 
 
 @pytest.mark.parametrize("rotation", [90, 180, 270, -90])

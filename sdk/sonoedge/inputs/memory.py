@@ -39,4 +39,22 @@ def _whole(file: Any, name: str) -> bytes:
         raise InputError(f'Cannot read {name} ({error}). Pass a file that is open in mode "rb".') from error
     if not isinstance(data, bytes | bytearray):
         raise InputError(f'{name} gives {type(data).__name__}, not bytes. Pass a file that is open in mode "rb".')
+    if _holds_two(data):
+        raise InputError(
+            f"{name} holds two pictures, one after the other, and the first may be another patient's. "
+            "Use a new buffer for each, or empty it with seek(0) and truncate()."
+        )
     return bytes(data)
+
+
+def _holds_two(data: bytes | bytearray) -> bool:
+    """A buffer that is written to again keeps its earlier picture, and a decoder would read only that one."""
+    if data.startswith(b"\xff\xd8"):  # a camera's gain map follows likewise, but is declared
+        return b"\xff\xd9" + data[:4] in data and b"MPF\0" not in data
+    if data.startswith(b"\x89PNG"):
+        return b"IEND\xaeB`\x82\x89PNG" in data
+    if data.startswith(b"DICM", 128):
+        return data.find(data[128:140], 140) > 0
+    if data.startswith(b"WEBP", 8):
+        return data.startswith(b"RIFF", 8 + int.from_bytes(data[4:8], "little"))
+    return data.startswith(b"BM") and data.startswith(b"BM", int.from_bytes(data[2:6], "little") or len(data))

@@ -26,6 +26,7 @@ EXIF_ORIENTATION, EXIF_DETAILS, EXIF_EXPOSURE_TIME = 0x0112, 0x8769, 0x829A
 # For each orientation, Pillow's number for the flip or turn that undoes it.
 TRANSPOSES: dict[int, Any] = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}
 READ_AT_ONCE = 2**19  # bytes. A JPEG decoder is slower near the end of what it has been given
+NEARLY_OPAQUE = 250
 QUARTER_TURNS = (5, 6, 7, 8)
 KNOWN_STARTS = (jpeg.START, png.START, b"II*\0", b"MM\0*")
 
@@ -202,7 +203,17 @@ def _from_array(array: Any, name: str) -> Image.Image:
             "Pass uint8, as (height, width) grey, (height, width, 3) RGB or (height, width, 4) RGBA."
         )
     check_pixels(pixels.shape[1], pixels.shape[0], name)
-    if pixels.shape[2:] == (4,) and not pixels[..., 3].any() and pixels.any():
-        raise InputError(f"{name} is wholly transparent. If its fourth channel is padding, pass array[..., :3].")
     with explained(name):
-        return raster.flattened(Image.fromarray(pixels), name)
+        image = Image.fromarray(pixels)
+        if image.mode == "RGBA" and _lacks_alpha(image) and pixels.any():
+            raise InputError(
+                f"{name} is transparent, so its fourth channel may not be alpha. "
+                "If it is padding, pass array[..., :3]. For ARGB, pass array[..., 1:]."
+            )
+        return raster.flattened(image, name)
+
+
+def _lacks_alpha(image: Image.Image) -> bool:
+    """Most of what a real RGBA frame shows is opaque. Padding or a colour in alpha's place would darken the scan."""
+    counts = image.getchannel("A").histogram()
+    return sum(counts[NEARLY_OPAQUE:]) <= sum(counts[1:NEARLY_OPAQUE])
