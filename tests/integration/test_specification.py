@@ -22,6 +22,7 @@ import sonoedge
 from sonoedge import clinical, decision, preprocess, scoring
 from sonoedge.cli.unpack import unpack
 from sonoedge.cli.vectors import make_vectors
+from sonoedge.cli.vectors.screens import made_up_maps
 from sonoedge.cli.vectors.script import judge
 from sonoedge.manifest import Calibration, View, Vote
 from sonoedge.manifest.inputs import INTERPOLATIONS, RESIZES
@@ -29,6 +30,8 @@ from sonoedge.regions import quality
 from sonoedge.regions.cropper import Cropper
 from sonoedge.result import ADVICE
 from sonoedge.scoring import moves
+from sonoedge.screen import scan, source
+from sonoedge.screen.locator import Maps
 
 STORED = Path(__file__).parents[1] / "sdk/stored"
 UNUSABLE = {"too_small", "blank", "whole_screen", "invalid_output", *quality.WRONG_INPUTS}
@@ -164,6 +167,8 @@ RULES = {
     "too small": (quality.crop_codes, "< MIN_SIDE", "< MIN_SIDE - 1"),
     "blank": (quality.crop_codes, 'return ["blank"]', "pass"),
     "a whole screen": (Cropper.refuse_whole_screen, "if whole else", "if False else"),
+    "a screen beside black bars": (Cropper.refuse_whole_screen, "< MOST_OF_PICTURE *", "< 0.5 *"),
+    "a small screen": (scan.is_whole_screen, "oblong or ", ""),
     "a box outside the picture": (preprocess.locate, "< MIN_SHARE_INSIDE *", "< 0 *"),
     "the limit on entropy": (decision._decide, "if not entropy <= calibration.max_uncertainty", "if False"),
     "the limit on risk": (decision._decide, "not risk(evidence, calibration, positive) < limit", "False"),
@@ -202,12 +207,39 @@ FEATURE_RULES = {
 @pytest.mark.parametrize("rule", [*RULES, *FEATURE_RULES])
 def test_a_port_that_drops_a_rule_fails_an_exam(rule, request, monkeypatch):
     vectors = request.getfixturevalue("embedded" if rule in RULES else "featured")
-    function, right, wrong = (RULES | FEATURE_RULES)[rule]
-    source, made = textwrap.dedent(inspect.getsource(function)), {}
-    assert source.count(right) == 1
-    exec(source.replace(right, wrong), vars(sys.modules[function.__module__]), made)
-    monkeypatch.setattr(function, "__code__", made[function.__name__].__code__)
+    edit(monkeypatch, *(RULES | FEATURE_RULES)[rule])
     assert fails(vectors)
+
+
+def edit(monkeypatch, function, right, wrong):
+    text, made = textwrap.dedent(inspect.getsource(function)), {}
+    assert text.count(right) == 1
+    exec(text.replace(right, wrong), vars(sys.modules[function.__module__]), made)
+    monkeypatch.setattr(function, "__code__", made[function.__name__].__code__)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("scan.mean() >= ALL_SCAN", "False"),
+        ("maps.photo.mean() > CLEARLY_PHOTO", "False"),
+        ("not _shows_display(maps)", "True"),
+        ("not _shows_display(maps)", "False"),
+        ("scan.mean() < MOSTLY_SCAN", "False"),
+        ("> MIN_STROKE", ">= MIN_STROKE"),
+        (" & ~scan", ""),
+        (">= MIN_LETTERED_CELLS", "> MIN_LETTERED_CELLS"),
+    ],
+)
+def test_a_port_that_drops_a_line_of_the_rule_for_a_whole_screen_fails_a_vector(embedded, monkeypatch, right, wrong):
+    def verdict(vector):
+        thumbnail = np.frombuffer(embedded.files[vector["thumbnail"]], np.uint8).reshape(256, 256, 3)
+        return source.is_screen(thumbnail, Maps(*made_up_maps(vector)))
+
+    vectors = json.loads(embedded.files["vectors.json"])["screen"]
+    assert all(verdict(vector) == vector["whole_screen"] for vector in vectors)
+    edit(monkeypatch, source.is_screen, right, wrong)
+    assert any(verdict(vector) != vector["whole_screen"] for vector in vectors)
 
 
 @pytest.mark.parametrize("setting", [{"margin": 0}, {"resize": "stretch"}, {"interpolation": "bicubic"}])

@@ -18,7 +18,6 @@ from sonoedge.inputs.raw import PIXEL_FORMATS, from_buffer
 from sonoedge.manifest import View
 from sonoedge.manifest.inputs import INTERPOLATIONS, RESIZES
 from sonoedge.regions.organ import OrganLocator
-from sonoedge.screen import locator, source
 
 PHANTOM, ORGAN = Path(__file__).parents[2] / "sdk/stored/phantom.png", (107, 113, 397, 267)
 
@@ -196,25 +195,3 @@ def test_the_organ_is_found_in_the_same_place(with_locator, kotlin):
     assert 0 < found.count(None) < len(found)
     with pytest.raises(sonoedge.InputError, match="cannot find the box for the cord"):
         kotlin.call("find_organ", model=model, frame=kotlin.frame(coarse), view="cord")
-
-
-def test_each_branch_of_the_rule_for_a_whole_screen(bundles, kotlin):
-    """The scan locator's maps are made up, since few real pictures reach the later branches."""
-    model, random, verdicts = kotlin.shared(bundles["no positive"]), np.random.default_rng(0), []
-    for turn in range(40):
-        shape = (530, 640, 1) if turn % 8 == 0 else (200, 300, 3)
-        pixels = random.integers(0, random.choice([30, 256]), shape, np.uint8)
-        thumbnail, maps = locator.thumbnail(Image.fromarray(pixels.squeeze())), np.zeros((8, 64, 64), np.float32)
-        maps[0] = 10 * (random.random((64, 64)) < random.choice([0.03, 0.5, 0.5]))
-        maps[1] = np.where(random.random((64, 64)) < random.choice([0.7, 0.85, 0.9, 0.96]), 1, -1)
-        maps[4] = random.choice([0, 8, 8, 10])
-
-        def look(given, thumbnail=thumbnail, maps=maps):
-            assert (given[0] == thumbnail).all()
-            return {"maps": maps[None]}
-
-        kotlin.in_place_of[(locator.FOLDER / "model.onnx").read_bytes()] = look
-        result = kotlin.predict(model, [{"pixels": pixels, "box": (0, 0, shape[1], shape[0])}])["result"]
-        verdicts.append(source.is_screen(thumbnail, locator.Maps(*maps)))
-        assert ("whole_screen" in [reason["code"] for reason in result["reasons"]]) == verdicts[-1]
-    assert 10 < sum(verdicts) < 30

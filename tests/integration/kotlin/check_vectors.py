@@ -9,7 +9,10 @@ import pytest
 
 import sonoedge
 from sonoedge.cli.vectors import make_vectors
+from sonoedge.cli.vectors.files import Files
+from sonoedge.cli.vectors.screens import made_up_maps, screens
 from sonoedge.cli.vectors.script import scripted
+from sonoedge.screen import locator
 
 LINEAR = ["mixed members", "two views", "three classes", "no positive"]
 
@@ -60,3 +63,18 @@ def test_the_exams(unpacked, kotlin, same):
         answer = kotlin.predict(unpacked.model, images, exam["values"])
         del answer["result"]["provenance"]
         same([answer["result"], answer["heatmaps"]], [exam["result"], exam["heatmaps"]], exam["about"])
+
+
+def test_the_screens(bundles, kotlin):
+    """They are the same for every bundle."""
+    model, files = kotlin.shared(bundles["no positive"]), Files()
+    for vector in screens(files):
+
+        def look(given, vector=vector):
+            assert (given.tobytes() == files[vector["thumbnail"]]) is True
+            return {"maps": made_up_maps(vector)[None]}
+
+        kotlin.in_place_of[(locator.FOLDER / "model.onnx").read_bytes()] = look
+        height, width, _ = vector["shape"]
+        result = kotlin.predict(model, [{"pixels": pixels(vector, files), "box": (0, 0, width, height)}])["result"]
+        assert ("whole_screen" in [reason["code"] for reason in result["reasons"]]) == vector["whole_screen"], vector

@@ -6,6 +6,7 @@ from sonoedge.cli.vectors import steps
 from sonoedge.cli.vectors.exams import exams
 from sonoedge.cli.vectors.files import Files
 from sonoedge.cli.vectors.resizes import resizes
+from sonoedge.cli.vectors.screens import screens
 from sonoedge.manifest import Manifest
 
 INDEX = "vectors.json"
@@ -17,6 +18,7 @@ def make_vectors(manifest: Manifest) -> dict[str, bytes]:
     vectors = {
         "order": {"views": list(manifest.views), "clinical": list(manifest.clinical)},
         "resize": list(resizes(manifest, files)),
+        "screen": list(screens(files)),
         "locator": list(steps.detections(manifest)),
         "clinical": list(steps.clinical(manifest)),
         "runs": list(steps.runs(manifest)),

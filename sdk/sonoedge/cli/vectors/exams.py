@@ -36,7 +36,8 @@ def exams(manifest: Manifest, files: Files) -> Iterator[Vector]:
 def _pictures() -> dict[str, tuple[Pixels, Box]]:
     scan, large = pattern((140, 180, 3)), pattern((200, 280, 1))
     with Image.open(SAMPLE) as photo:  # simulated, and of a generated scan
-        screen = np.asarray(photo.reduce(4))
+        screen, small = np.asarray(photo.reduce(4)), np.asarray(photo.reduce(7))
+    whole = 0, 0, screen.shape[1], screen.shape[0]
 
     def halves(*steps: int) -> tuple[Pixels, Box]:
         """Each channel's standard deviation is half its step."""
@@ -51,7 +52,9 @@ def _pictures() -> dict[str, tuple[Pixels, Box]]:
         "faint in green": halves(0, 12, 0),
         "outside": (scan, (-76, 20, 100, 80)),
         "partly outside": (scan, (-75, 20, 100, 80)),
-        "screen": (screen, (0, 0, screen.shape[1], screen.shape[0])),
+        "screen": (screen, whole),
+        "screen in a wide frame": (np.pad(screen, [(0, 0), (0, 7 * screen.shape[1] // 5), (0, 0)]), whole),
+        "small screen": (small, (0, 0, small.shape[1], small.shape[0])),
         "large": (large, (0, 0, 280, 200)),
     }
 

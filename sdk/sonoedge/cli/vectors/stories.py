@@ -79,6 +79,8 @@ def _of_pixels() -> Iterator[tuple[str, list[Shot]]]:
     for picture in ("15 wide", "16 wide", "flat", "faint", "faint in green", "outside", "partly outside"):
         yield f"the picture is {picture}", [replace(CLEAR, picture=picture)]
     yield "the box holds a whole screen", [replace(CLEAR, picture="screen")]
+    for picture in ("screen in a wide frame", "small screen"):
+        yield f"the box holds a {picture}", [replace(CLEAR, picture=picture)]
     yield "a large crop is no screen", [replace(CLEAR, picture="large")]
 
 
