@@ -1,4 +1,5 @@
 import errno
+import io
 import itertools
 import json
 import os
@@ -288,3 +289,27 @@ def test_the_command_takes_the_vendors_names_and_refuses_what_dicom_cannot_hold(
         assert "64 ASCII characters" in run(line, name, "--model", two_views).error
     assert not run(line, "Example Medical", "--model", two_views).error
     assert [pydicom.dcmread(path).Manufacturer for path in Path("out").iterdir()] == ["Example Medical"] * 2
+
+
+def test_no_library_logs_a_patients_values_for_us_but_the_hosts_own_use_is_logged(results, model, caplog):
+    with pytest.warns(UserWarning, match="Invalid value"):
+        scanner_file("scan.dcm", PatientBirthDate="31.12.2026")
+    assert "31.12.2026" in caplog.text
+    caplog.clear()
+    with caplog.at_level("DEBUG"):
+        model.predict({"gallbladder": "scan.dcm", "cord": "scan.dcm"}, "full")
+        write_dicom(results["confident"], model.manifest, "out", ["scan.dcm"])
+    assert [value for value in ("31.12.2026", "小明") if value in caplog.text] == []
+
+
+def test_a_result_is_not_written_in_another_models_words(results, model):
+    with pytest.raises(InputError, match="two-views 1"):
+        write_dicom(results["confident"], replace(model.manifest, version="2"), "out")
+
+
+def test_a_buffer_that_two_files_were_saved_in_is_refused(scans, model):
+    scanner_file(file := io.BytesIO())
+    assert model.predict({"gallbladder": file, "cord": "dark.png"}, "full").probabilities
+    scanner_file(file, PatientID="008")
+    with pytest.raises(InputError, match="two pictures"):
+        model.predict({"gallbladder": file, "cord": "dark.png"}, "full")
