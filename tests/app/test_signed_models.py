@@ -43,6 +43,13 @@ def test_the_card_says_who_signed_the_model_or_that_nobody_did(open_phone, files
     assert lab not in phone.words
 
 
+def test_the_list_tells_a_copy_from_the_model_that_came_with_the_app(open_phone, embedded, tmp_path):
+    (copy := embedded.trimmed("onnx")).write(tmp_path / "copy.sono")
+    imported(phone := open_phone(), tmp_path / "copy.sono")
+    phone.tap("Back")
+    assert (phone.words.count("Came with the app"), f"Imported, {copy.sha256[:8]}" in phone.words) == (1, True)
+
+
 def test_a_build_with_keys_takes_only_what_they_signed(open_phone, files, toy, monkeypatch):
     phone = open_phone()
     imported(phone, toy)

@@ -22,7 +22,10 @@ def models(context: Context) -> Page:
     def line(sha256: str) -> Item:
         manifest, in_use = context.history.manifest(sha256), _("In use") * (sha256 == store.in_use)
         version = _("Version {version}").format(version=manifest.version)
-        return Item(words_of(manifest).title, do(open_card, sha256, busy=checking), "layers", in_use, version)
+        # A changed copy can have the same title and version.
+        imported = _("Imported, {sum}").format(sum=sha256[:8])
+        detail = " · ".join([version, _("Came with the app") if sha256 == store.embedded else imported])
+        return Item(words_of(manifest).title, do(open_card, sha256, busy=checking), "layers", in_use, detail)
 
     actions: list[Block] = [Button(_("Import a .sono file"), do(choose_model), icon="add")]
     drop = do(drop_model, busy=checking)
