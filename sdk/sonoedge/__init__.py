@@ -25,10 +25,11 @@ from sonoedge.live import Live
 from sonoedge.live.running_result import Status
 from sonoedge.manifest import Manifest, Text
 from sonoedge.model import Model, load
+from sonoedge.preprocess import Roi
 from sonoedge.protocol import Advice, advise
 from sonoedge.regions.inputs import StoredCrop
 from sonoedge.render.wording import percent
-from sonoedge.result import ImageResult, Provenance, Reason, Result, Source
+from sonoedge.result import ImageResult, Outcome, Provenance, Reason, Result, Source
 from sonoedge.screen.scan import Scan, find_scan
 from sonoedge.signing import fingerprints, use_verifier
 from sonoedge.spreadsheet import write_rows
@@ -51,9 +52,11 @@ __all__ = [
     "Live",
     "Manifest",
     "Model",
+    "Outcome",
     "Provenance",
     "Reason",
     "Result",
+    "Roi",
     "Scan",
     "Source",
     "Status",

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sonoedge.arrays import Floats, Ints
 from sonoedge.backends import Runner
 from sonoedge.errors import InputError
 from sonoedge.frames import best_frames
@@ -27,7 +28,7 @@ from sonoedge.screen.scan import Scan
 from sonoedge.stopwatch import CHOOSE_FRAMES, CROP, DECODE, FIND, stage
 
 Images = Input | Sequence[Input]
-Rois = Roi | Sequence[Roi | None]
+Rois = Roi | Sequence[Roi | None] | Floats | Ints
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ class Result:
     advice: str  # what to do next, in the bundle's words
     images: tuple[ImageResult, ...]
     stale: bool = False  # of a live result: no usable frame has come for two seconds
-    provenance: Provenance | None = None  # None only in a result that was made by hand
+    provenance: Provenance
 
     @property
     def image_only(self) -> bool:
@@ -204,5 +204,5 @@ class Result:
             "reasons": [asdict(reason) for reason in self.reasons],
             "advice": self.advice,
             "images": [image.to_dict() for image in self.images],
-            "provenance": self.provenance.to_dict() if self.provenance else None,
+            "provenance": self.provenance.to_dict(),
         }

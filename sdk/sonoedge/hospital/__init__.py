@@ -46,7 +46,8 @@ def write_dicom(
     >>> [path.suffix for path in write_dicom(result, model.manifest, "out", patient_id="007")]
     ['.dcm', '.dcm']
     """
-    if (origin := result.provenance) and (origin.model, origin.version) != (manifest.name, manifest.version):
+    origin = result.provenance
+    if (origin.model, origin.version) != (manifest.name, manifest.version):
         raise InputError(f"This result is from the model {origin.model} {origin.version}. Give that model's manifest.")
     headers = read_headers(inputs)
     if not headers and not _fits(patient_id):

@@ -8,7 +8,6 @@ from pydicom import Dataset
 from sonoedge.errors import InputError
 from sonoedge.inputs.dicom_identity import MAKER
 from sonoedge.result import Provenance
-from sonoedge.version import __version__
 
 MAX_LENGTH = 64
 # An object keeps its patient's character set, and only ASCII reads the same in all of them. A backslash parts values.
@@ -40,12 +39,11 @@ class Equipment:
             raise InputError("The manufacturer or the device is blank. Name both, or leave them out.")
 
 
-def describe(dataset: Dataset, equipment: Equipment, provenance: Provenance | None) -> None:
+def describe(dataset: Dataset, equipment: Equipment, provenance: Provenance) -> None:
     dataset.Manufacturer, dataset.ManufacturerModelName = equipment.manufacturer, equipment.device
     if equipment.serial_number:
         dataset.DeviceSerialNumber = equipment.serial_number
-    versions = [equipment.software_version, f"{MAKER} {provenance.sdk if provenance else __version__}"]
-    if provenance:
-        model, locator = f"{provenance.model} {provenance.version}", f"scan locator {provenance.scan_locator[:16]}"
-        versions += [model, provenance.sha256, provenance.backend, locator]
+    model, locator = f"{provenance.model} {provenance.version}", f"scan locator {provenance.scan_locator[:16]}"
+    sdk = f"{MAKER} {provenance.sdk}"
+    versions = [equipment.software_version, sdk, model, provenance.sha256, provenance.backend, locator]
     dataset.SoftwareVersions = [UNWRITABLE.sub("?", each)[:MAX_LENGTH] for each in versions if each]

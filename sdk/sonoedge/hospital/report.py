@@ -31,10 +31,10 @@ def make_report(
         manufacturer_name=equipment.manufacturer,
         serial_number=equipment.serial_number or None,
     )
-    origin = [f"{name}={value}" for name, value in (result.provenance.to_dict() if result.provenance else {}).items()]
+    origin = [f"{name}={value}" for name, value in result.provenance.to_dict().items()]
     group = sr.MeasurementsAndQualitativeEvaluations(
         sr.TrackingIdentifier(generate_uid(None), manifest.name),
-        algorithm_id=sr.AlgorithmIdentification(manifest.name, manifest.version or "unversioned", origin or None),
+        algorithm_id=sr.AlgorithmIdentification(manifest.name, manifest.version or "unversioned", origin),
         measurements=_measurements(result),
         qualitative_evaluations=[sr.QualitativeEvaluation(*pair) for pair in _evaluations(result, manifest)],
         source_images=[sr.SourceImageForMeasurementGroup(image.SOPClassUID, image.SOPInstanceUID) for image in sources],
