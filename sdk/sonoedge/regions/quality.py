@@ -46,7 +46,7 @@ def clarity(region: Image.Image) -> float:
     small = region.convert("L").resize((CLARITY_SIDE, CLARITY_SIDE), BILINEAR)
     levels = np.asarray(small, np.int16)
     steps = np.abs(np.concatenate([levels[1:] - levels[:-1], levels[:, 1:] - levels[:, :-1]], None))
-    return 2 * int(np.minimum(steps, MAX_STEP).sum()) / steps.size
+    return 2 * int(np.minimum(steps, MAX_STEP).sum()) / len(steps)
 
 
 def wrong_input_score(outputs: dict[str, Floats], view: int) -> float:
