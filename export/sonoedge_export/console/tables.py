@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rich import box, table
 
@@ -54,6 +55,10 @@ class Report:
         return "\n\n".join(
             each if isinstance(each, str) else f"{each.title}\n\n{each.markdown()}" for each in self.parts()
         )
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """A notebook saves this beside the HTML. Without it, it would save the fields, which name patients."""
+        printer.text(str(self))
 
     def _repr_html_(self) -> str:
         return "".join(f"<p>{html.escape(each)}</p>" if isinstance(each, str) else each.html() for each in self.parts())
