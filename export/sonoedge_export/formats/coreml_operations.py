@@ -45,10 +45,17 @@ def _avg_pool(
     exclude_padding_from_average: bool,
 ) -> Tensor:
     def pool(values: Tensor) -> Tensor:
-        padded = functional.pad(values, _padding(x, kernel_sizes, strides, pad_type, pad))
-        return functional.avg_pool2d(padded, kernel_sizes, strides, ceil_mode=ceil_mode)
+        padding = _padding(x, kernel_sizes, strides, pad_type, pad)
+        pooled = functional.avg_pool2d(functional.pad(values, padding), kernel_sizes, strides, ceil_mode=ceil_mode)
+        return _without_windows_in_padding(pooled, x, padding, strides) if ceil_mode else pooled
 
     return pool(x) / pool(torch.ones_like(x)) if exclude_padding_from_average else pool(x)
+
+
+def _without_windows_in_padding(pooled: Tensor, x: Tensor, padding: list[int], strides: Any) -> Tensor:
+    """With `ceil_mode`, Core ML drops a last window that starts beyond the map, as PyTorch does."""
+    left, _, top, _ = padding
+    return pooled[..., : math.ceil((x.shape[2] + top) / strides[0]), : math.ceil((x.shape[3] + left) / strides[1])]
 
 
 def _pad(x: Tensor, pad: Any, mode: str, constant_val: Tensor) -> Tensor:
