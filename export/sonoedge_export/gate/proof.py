@@ -20,6 +20,7 @@ from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.errors import CasesError, GateError, RecipeError
 from sonoedge_export.networks.ensemble import Ensemble, naming_member
 from sonoedge_export.networks.member import ONLY_CLASSIFIERS
+from sonoedge_export.networks.outputs import REGRESSION
 from sonoedge_export.networks.transforms import check_alike, transformed
 from sonoedge_export.recipe import Recipe
 
@@ -27,7 +28,7 @@ WORST = 5  # times the limit on drift, for any one image
 ROUNDING = 0.02  # by which a table's probabilities may miss a sum of 1
 LEAST_REFERENCES = 10
 REFERENCE, NUMBER = re.compile(r"reference[\W_]"), re.compile(r"[\d.,e%+-]+")
-SAY_OUTPUT = "Say which output to ship, as in output = 0 for the first."
+SAY_OUTPUT = "Say which output to ship, by its name or as in output = 0 for the first."
 UNPROVEN = (
     "Preprocessing is unproven: nothing shows that a crop is resized and normalised as it was in training. "
     "Give each member's transform, or a reference_<class> column in the cases."
@@ -95,13 +96,20 @@ def check_reference_columns(cases: Sequence[Case], recipe: Recipe) -> None:
 
 
 def check_outputs_known(ensemble: Ensemble, proof: Proof) -> None:
-    """A transform cannot show which output is the right one, as both sides of that comparison take the same."""
-    for index, member in enumerate(ensemble.members):
-        if member.guessed and not (proof.by_reference or ensemble.sources[index].trained_here):
-            with naming_member(index, len(ensemble.members)):
+    """A transform cannot show which output is right or what it means, as both sides of that proof read it alike."""
+    for index, (member, source) in enumerate(zip(ensemble.members, ensemble.sources, strict=True)):
+        if proof.by_reference or source.trained_here:
+            continue
+        with naming_member(index, len(ensemble.members)):
+            if member.guessed:
                 raise RecipeError(
                     f"Several of the network's outputs could be its scores, and they disagree. {SAY_OUTPUT} "
                     "Or prove the first with a reference_<class> column in the cases."
+                )
+            if member.ending == "logits" and source.task and (source.task == REGRESSION or member.width > 1):
+                raise RecipeError(
+                    f"The model says that it was trained for {source.task}. {ONLY_CLASSIFIERS} If its outputs are "
+                    "such a classifier's logits, prove that with a reference_<class> column in the cases."
                 )
 
 

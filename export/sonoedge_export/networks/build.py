@@ -23,6 +23,7 @@ from sonoedge_export.recipe import Architecture, NetworkIO
 set_fused_attn(False)
 
 DESIGNS: dict[str, Callable[..., nn.Module]] = {"capsule": CapsuleNetwork, "htnet": HTNet, "multimodal": Multimodal}
+RESCALING = ("googlenet", "inception_v3")
 
 
 def build_network(architecture: Architecture, io: NetworkIO, pretrained: bool = False) -> nn.Module:
@@ -39,6 +40,11 @@ def build_network(architecture: Architecture, io: NetworkIO, pretrained: bool = 
             if pretrained:
                 raise RecipeError(
                     "Training starts from timm's weights only. Name it by timm, or set pretrained = false."
+                )
+            if architecture.torchvision.lower() in RESCALING and "transform_input" not in architecture.options:
+                raise RecipeError(
+                    f"torchvision's {name} rescales its input only if it started from ImageNet weights, and a "
+                    "checkpoint does not say. Give the module itself, or in a recipe, options.transform_input."
                 )
             options = {"num_classes": io.outputs, **architecture.options}
             network = torchvision.models.get_model(architecture.torchvision, **options)

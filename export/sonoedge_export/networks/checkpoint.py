@@ -45,7 +45,7 @@ def save_weights(network: nn.Module, path: Path, preprocessing: str = "") -> Non
 
 def saved_preprocessing(path: Path) -> str | None:
     """What `train` noted in a checkpoint."""
-    if path.suffix != ".safetensors":
+    if not file_kinds.is_safetensors(path):
         return None
     with safetensors.safe_open(path, "pt") as file:
         return (file.metadata() or {}).get("preprocessing")
@@ -124,13 +124,16 @@ def _read(path: Path) -> Any:
     if kind := file_kinds.kind_of(path):
         raise RecipeError(file_kinds.advice(path, kind))
     try:
-        with torch.serialization.safe_globals(HARMLESS):
-            return torch.load(path, map_location="cpu", weights_only=True)  # reads .safetensors too
+        if file_kinds.is_safetensors(path):
+            return safetensors.torch.load_file(path)
+        with torch.serialization.safe_globals(HARMLESS), path.open("rb") as file:  # a path would go by its suffix
+            return torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can fail in any way
         if refused := re.search(r"GLOBAL (\S+)", str(error)):
             raise RecipeError(
                 f"{path} holds a pickled module or other object ({refused[1]}), which is unsafe to load. If you trust "
                 f'it, save its weights alone: model = torch.load("{path.name}", weights_only=False); '
-                'torch.save(model.state_dict(), "weights.pt") (from a dictionary, save the entry with the weights).'
+                'torch.save(model.state_dict(), "weights.pt") (from a dictionary, save the entry with the weights). '
+                "If pickle.dump wrote it, read it with pickle.load."
             ) from error
         raise RecipeError(f"{path} is damaged, or is not a PyTorch or safetensors checkpoint.") from error

@@ -1,5 +1,6 @@
 """Saved graphs as PyTorch modules, so that they are quantized and converted as any other member is."""
 
+import hashlib
 import tempfile
 from pathlib import Path
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 from torch import Tensor, nn
 
 from sonoedge.backends.onnx import onnxruntime  # type: ignore[attr-defined]  # with its telemetry off
@@ -132,6 +133,15 @@ class OnnxNetwork(_Graph):
 def onnx_shape(path: Path) -> list[int]:
     """The channels, height and width that the file insists on, with 0 for any that is free."""
     return channels_first(_sides(_image_input(onnx.load(path, load_external_data=False), str(path))))
+
+
+def onnx_weights_digest(path: Path) -> str | None:
+    """If its weights lie in other files, as PyTorch saves them, its own hash would be the same for any weights."""
+    stored = onnx.load(path, load_external_data=False).graph.initializer
+    if not any(map(external_data_helper.uses_external_data, stored)):
+        return None
+    arrays = map(numpy_helper.to_array, onnx.load(path).graph.initializer)
+    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
 
 
 def _image_input(model: Any, name: str) -> Any:

@@ -23,10 +23,14 @@ from sonoedge_export.console.quiet import quiet
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks import keras_onnx
 from sonoedge_export.networks.graphs import OnnxNetwork, channels_first, is_channels_last
-from sonoedge_export.networks.outputs import Output
+from sonoedge_export.networks.outputs import MULTI_LABEL, REGRESSION, Output, name_one
 
 TOLERANCE = 0.01  # of the largest output, or of 1. The owner's model may compute in half precision
 BYTE_SCALE = 0.01  # a Rescaling layer that multiplies by less is meant for levels up to 255
+TASKS = {
+    MULTI_LABEL: "binary.*crossentropy",
+    REGRESSION: "mse|mae|mean_?(squared|absolute).*|huber|log_?cosh",
+}  # by loss
 
 
 def is_keras(model: Any) -> bool:
@@ -43,7 +47,10 @@ class KerasModel:
             with zipfile.ZipFile(model) as archive:
                 config = json.loads(archive.read("config.json"))
         else:
-            config = json.loads(model.to_json())
+            try:
+                config = json.loads(model.to_json())
+            except NotImplementedError:  # a subclass with no get_config, which then says nothing of itself
+                config = {"class_name": type(model).__name__, "config": {}}
         parts = list(_dictionaries(config))
         shapes = (part.get("batch_shape") or part.get("input_shape") for part in parts)
         self.sides = [side or 0 for side in next(filter(None, shapes), [0, 0, 0, 3])]  # 0 where a side is free
@@ -53,6 +60,9 @@ class KerasModel:
         self.title = f"Keras {config['config'].get('name', config['class_name'])}"
         scales = [part["config"]["scale"] for part in parts if part.get("class_name") == "Rescaling"]
         self.takes_bytes = bool(scales) and isinstance(scales[0], float) and scales[0] < BYTE_SCALE
+        loss = (config.get("compile_config") or {}).get("loss")
+        name = str(loss.get("class_name") if isinstance(loss, dict) else loss).lower()
+        self.task = next((task for task, losses in TASKS.items() if re.fullmatch(losses, name)), "")
 
     def weights_digest(self) -> str:
         return hashlib.sha256(b"".join(each.tobytes() for each in self.model.get_weights())).hexdigest()
@@ -74,8 +84,11 @@ class KerasModel:
                             f"Read into PyTorch, the Keras model differs by {difference:.3g} from itself. Look for "
                             "a layer that is called with training=True, or that depends on the back end."
                         )
-        network.keep(output)
-        return network
+            by_name, names = (folder / keras_onnx.BY_NAME).exists(), network.outputs
+        # Keras sorts a dictionary of outputs, so its first may not be the one that the owner wrote first.
+        if by_name and len(names) > 1 and ("logits" if output is None else output) not in names:
+            raise RecipeError(name_one(names))
+        return network.keep(output)
 
     def _convert(self, folder: Path) -> None:
         if isinstance(self.model, Path):

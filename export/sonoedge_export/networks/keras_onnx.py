@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 GRAPH, IMAGES, ANSWERS, FAILURE = "model.onnx", "images.npy", "answers.npz", "failure.txt"
+BY_NAME = "by-name"  # this file says that the outputs are a dictionary
 
 
 class _Inference(torch.nn.Module):
@@ -30,7 +31,10 @@ def write_graph(model: Any, folder: Path) -> None:
     """For one image like those in the folder."""
     image = torch.from_numpy(np.load(folder / IMAGES)[:1])
     outputs = model(image, training=False)
-    names = sorted(outputs) if isinstance(outputs, dict) else getattr(model, "output_names", None)
+    names = getattr(model, "output_names", None)
+    if isinstance(outputs, dict):
+        names = sorted(outputs)
+        (folder / BY_NAME).touch()
     # The newer exporter takes several times as long over Keras's layers.
     torch.onnx.export(
         _Inference(model).train(model.training), (image,), folder / GRAPH, output_names=names, dynamo=False

@@ -10,17 +10,17 @@ from torch.overrides import TorchFunctionMode
 
 from sonoedge_export.errors import RecipeError
 from sonoedge_export.networks.heatmaps import Layouts, last_map, watching
-from sonoedge_export.networks.outputs import Output, chosen
+from sonoedge_export.networks.outputs import Output, chosen, name_one
 
 ONLY_CLASSIFIERS = "sonoedge exports classifiers that pick one class: not multi-label, segmentation or regression."
 LOG_FLOOR = 1e-7  # about the least that FP16 holds
 # What a network may still do to a probability: copy, reshape or pick it, pool several, or take it from 1.
-PASSING_STEP = re.compile(
-    "(Clone|ToCopy|Alias|View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|T|Transpose|Permute|Expand|Repeat"
+COPYING = (
+    "Clone|ToCopy|Alias|View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|T|Transpose|Permute|Expand|Repeat"
     "|Select|Slice|Index|IndexSelect|Gather|Split|SplitWithSizes|Unbind|Stack|Cat"
-    "|Mean|Sum|Max|Maximum|Amax|Min|Minimum|Amin|Median|Add|Sub|Rsub|Neg|Mul|Div|Reciprocal|Clamp)Backward"
 )
-SQUASHING_STEP = re.compile("(Sigmoid|Hardsigmoid|Softmax|Exp)Backward")  # Exp is in those written by hand
+PASSING = f"{COPYING}|Mean|Sum|Max|Maximum|Amax|Min|Minimum|Amin|Median|Add|Sub|Rsub|Neg|Mul|Div|Reciprocal|Clamp"
+SQUASHING = "Sigmoid|Hardsigmoid|Softmax|Exp"  # Exp is in those written by hand
 
 
 class _AnyLayout(TorchFunctionMode):
@@ -28,6 +28,19 @@ class _AnyLayout(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return (Tensor.reshape if function is Tensor.view else function)(*args, **(kwargs or {}))
+
+
+class _Inference(_AnyLayout):
+    """`eval` reaches neither into a saved graph nor to a module that the network does not own."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        training = (kwargs or {}).get("training", args[5] if len(args) > 5 else False)
+        if training is True and "batch_norm" in getattr(function, "__name__", ""):
+            raise RecipeError(
+                "The network's batch normalisation is in training mode, so it would go by each image's own "
+                "statistics. Call eval() before saving a graph, and on any module that the network calls."
+            )
+        return super().__torch_function__(function, types, args, kwargs)
 
 
 class MemberNetwork(nn.Module):
@@ -50,8 +63,9 @@ class MemberNetwork(nn.Module):
         self.channel_weights = nn.ParameterDict()
         scores = self._try(probe)
         self.ending = _find_ending(scores)
-        squashed = self.ending == "sigmoid" or (scores.grad_fn and scores.grad_fn.name().startswith("Sigmoid"))
-        if squashed and scores.numel() > len(probe[0]) * heads:
+        self.width = scores.numel() // (len(probe[0]) * heads)
+        # Saturated sigmoids may add up to 1, as a softmax does.
+        if self.width > 1 and (self.ending == "sigmoid" or _comes_from(scores.grad_fn, "Sigmoid", COPYING)):
             raise RecipeError(
                 f"The network ends in several sigmoid outputs, so it is multi-label. {ONLY_CLASSIFIERS} "
                 "To ship one of its labels, make it return that output alone."
@@ -118,8 +132,7 @@ class MemberNetwork(nn.Module):
         for width in (self.classes, 1) if self.classes == 2 else (self.classes,):
             fitting = [tensor for tensor in tensors if tensor.numel() == batch * self.heads * width]
             if len(fitting) > 1 and isinstance(output, Mapping):
-                names = ", ".join(map(str, output))
-                raise RecipeError(f'The network returns {names}. Say which to ship, as in output = "{[*output][-1]}".')
+                raise RecipeError(name_one(output))
             if fitting:
                 return fitting
         shape = tuple(tensors[0].shape[1:])
@@ -130,8 +143,10 @@ class MemberNetwork(nn.Module):
 
     def _try(self, probe: Sequence[Tensor]) -> Tensor:
         try:
-            with torch.enable_grad(), _AnyLayout():
+            with torch.enable_grad(), _Inference():
                 outputs = [self.network.eval()(*(each.clone().requires_grad_() for each in probe)) for _ in range(2)]
+        except RecipeError:
+            raise
         except Exception as error:  # the user's own code can fail in any way
             raise RecipeError(
                 f"The network cannot take {', '.join(str(tuple(given.shape[1:])) for given in probe)}: {error}. "
@@ -161,7 +176,7 @@ def _agree(first: Tensor, second: Tensor) -> bool:
 def _find_ending(output: Tensor) -> str:
     rows = output.detach().reshape(len(output), -1)
     if not ((rows >= 0) & (rows <= 1)).all():
-        if _is_squashed(output.grad_fn):
+        if _comes_from(output.grad_fn, SQUASHING, PASSING):
             raise RecipeError("The network scales or adds up its probabilities. Make it return them from 0 to 1.")
         return "logits"
     if rows.shape[1] > 1 and ((rows.sum(1) - 1).abs() < 1e-4).all():
@@ -171,12 +186,12 @@ def _find_ending(output: Tensor) -> str:
             "The network's output has no gradient, so export cannot tell whether it is a logit or a probability. "
             "Take no_grad, detach and any threshold out of its forward."
         )
-    return "sigmoid" if _is_squashed(output.grad_fn) else "logits"
+    return "sigmoid" if _comes_from(output.grad_fn, SQUASHING, PASSING) else "logits"
 
 
-def _is_squashed(step: Any) -> bool:
-    """Whether every path back from this autograd step meets a sigmoid or softmax before it meets a layer."""
+def _comes_from(step: Any, origins: str, through: str) -> bool:
+    """Whether every path back from this autograd step meets one of the `origins`, passing only `through` those."""
     name = step.name() if step else ""
-    if PASSING_STEP.match(name):
-        return all(_is_squashed(source) for source, _ in step.next_functions if source)
-    return bool(SQUASHING_STEP.match(name))
+    if re.match(f"({through})Backward", name):
+        return all(_comes_from(source, origins, through) for source, _ in step.next_functions if source)
+    return bool(re.match(f"({origins})Backward", name))

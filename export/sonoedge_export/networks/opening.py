@@ -4,12 +4,14 @@ import copy
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from sonoedge_export.console.quiet import quiet
 from sonoedge_export.errors import RecipeError
@@ -17,10 +19,12 @@ from sonoedge_export.member import Member, Transform
 from sonoedge_export.networks import file_kinds
 from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.checkpoint import load_weights, read_weights
-from sonoedge_export.networks.graphs import ExportedNetwork, OnnxNetwork, onnx_shape
+from sonoedge_export.networks.graphs import ExportedNetwork, OnnxNetwork, onnx_shape, onnx_weights_digest
 from sonoedge_export.networks.keras_models import KerasModel, is_keras
-from sonoedge_export.networks.outputs import Output
+from sonoedge_export.networks.outputs import MULTI_LABEL, REGRESSION, Output
 from sonoedge_export.recipe import Architecture, NetworkIO
+
+HUGGING_FACE_TASKS = {"multi_label_classification": MULTI_LABEL, "regression": REGRESSION}
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class OpenModel:
     output: Output = None  # the owner's choice, where the network does not make it itself
     transform: Callable[[], Transform] | None = None  # loads the one that it comes with
     takes_bytes: bool = False  # it divides levels of 0 to 255 itself
+    task: str = ""  # what it says that it was trained for, if that is MULTI_LABEL or REGRESSION
 
 
 def open_model(member: Member, classes: int) -> OpenModel:
@@ -67,9 +72,9 @@ def open_model(member: Member, classes: int) -> OpenModel:
 def _file(path: Path, output: Output) -> OpenModel:
     if not path.exists():
         raise RecipeError(f'{path} does not exist. A name is written "timm:resnet18" or "torchvision:resnet18".')
-    if path.is_dir():
-        return _hugging_face_folder(path, output)
     match kind := file_kinds.kind_of(path):
+        case None if path.is_dir():
+            return _hugging_face_folder(path, output)
         case file_kinds.KERAS:
             return _keras(path, output)
         case file_kinds.EXPORTED:
@@ -80,7 +85,7 @@ def _file(path: Path, output: Output) -> OpenModel:
                 _, channels, height, width = images.shape
                 return OnnxNetwork(path, (channels, height, width)).keep(output)
 
-            return OpenModel(read, "ONNX graph", file_digest(path), onnx_shape(path))
+            return OpenModel(read, "ONNX graph", onnx_weights_digest(path) or file_digest(path), onnx_shape(path))
         case None:
             read_weights(path)  # names a pickled module, or a damaged file
             remedy = f'Name its network too: Member(module, checkpoint="{path.name}").'
@@ -91,9 +96,8 @@ def _file(path: Path, output: Output) -> OpenModel:
 def _keras(source: Any, output: Output) -> OpenModel:
     model = KerasModel(source)
     digest = file_digest(source) if isinstance(source, Path) else model.weights_digest()
-    return OpenModel(
-        lambda images: model.network(images, output), model.title, digest, model.shape, takes_bytes=model.takes_bytes
-    )
+    network = partial(model.network, output=output)
+    return OpenModel(network, model.title, digest, model.shape, takes_bytes=model.takes_bytes, task=model.task)
 
 
 def _hugging_face_folder(folder: Path, output: Output) -> OpenModel:
@@ -116,7 +120,8 @@ def _hugging_face_folder(folder: Path, output: Output) -> OpenModel:
 
 
 def _built(network: nn.Module, architecture: str, sha256: str, output: Output) -> OpenModel:
-    return OpenModel(lambda _: network, architecture, sha256, _shape(network.state_dict()), output)
+    task = HUGGING_FACE_TASKS.get(str(getattr(getattr(network, "config", None), "problem_type", None)), "")
+    return OpenModel(lambda _: network, architecture, sha256, _shape(network.state_dict()), output, task=task)
 
 
 def _shape(weights: Mapping[str, Tensor]) -> list[int]:
@@ -132,7 +137,9 @@ def _own_copy(model: Any) -> nn.Module:
     if not isinstance(model, nn.Module):
         raise RecipeError(f"It is a {type(model).__name__}. Give a PyTorch or Keras 3 model, or the path of one.")
     inner = model.module if isinstance(model, nn.DataParallel) else getattr(model, "_orig_mod", model)
-    return copy.deepcopy(inner).cpu().float()
+    # A map that the last forward left on a module, as for Grad-CAM, cannot be copied with its history.
+    held = [each for part in inner.modules() for each in tree_leaves(vars(part)) if torch.is_tensor(each)]
+    return copy.deepcopy(inner, {id(each): each.detach().clone() for each in held if not each.is_leaf}).cpu().float()
 
 
 def classifier_width(weights: dict[str, Tensor], classes: int) -> int:

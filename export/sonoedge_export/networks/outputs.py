@@ -1,11 +1,12 @@
 """Which of a network's several outputs holds its scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sonoedge_export.errors import RecipeError
 
 Output = int | str | None  # the owner's choice: a position from 0, or a name
+MULTI_LABEL, REGRESSION = "multi-label classification", "regression"
 
 
 def chosen(outputs: Any, output: Output) -> Any:
@@ -19,3 +20,8 @@ def chosen(outputs: Any, output: Output) -> Any:
     if output not in (known := dict(enumerate(parts)) | named):
         raise RecipeError(f"The network has no output {output!r}. It has: {', '.join(map(repr, named or known))}.")
     return known[output]
+
+
+def name_one(outputs: Iterable[Any]) -> str:
+    names = [*map(str, outputs)]
+    return f'The network returns {", ".join(names)}. Say which to ship, as in output = "{names[-1]}".'

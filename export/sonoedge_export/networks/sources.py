@@ -38,6 +38,7 @@ class Source:
     transform: Transform | None = None
     trained_here: bool = False  # by `train`, with these very views
     output: Output = None
+    task: str = ""  # as in OpenModel
 
 
 def from_checkpoint(recipe: Recipe, path: Path) -> tuple[nn.Module, Source]:
@@ -74,11 +75,13 @@ def from_member(member: Member, classes: Sequence[str], crops: Sequence[Image.Im
         raise
     except Exception as error:  # each library fails in its own way on a file that it cannot read
         what = member.model if isinstance(member.model, str | PathLike) else type(member.model).__name__
-        raise RecipeError(f"Cannot read {what}: {type(error).__name__}: {str(error)[:300]}") from error
+        raise RecipeError(
+            f"Cannot read {what}: {type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        ) from error
     _check_class_order(network, classes)
-    weight = float(member.weight)
+    weight, features = float(member.weight), [member.features] if isinstance(member.features, str) else member.features
     return network, Source(
-        model.architecture, model.sha256, [view], weight, member.features, transform, output=model.output
+        model.architecture, model.sha256, [view], weight, features, transform, output=model.output, task=model.task
     )
 
 

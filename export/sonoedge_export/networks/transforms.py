@@ -33,6 +33,7 @@ def transformed(transform: Transform, crop: Image.Image) -> Floats:
             f"The transform must turn an RGB PIL image into a tensor, but gave {type(error).__name__}: {error}."
         ) from error
     tensor = tensor[0] if tensor.ndim == 4 and len(tensor) == 1 else tensor
+    tensor = tensor[None] if tensor.ndim == 2 else tensor
     if tensor.ndim == 3 and len(tensor) not in (1, 3) and tensor.shape[2] in (1, 3):
         tensor = tensor.permute(2, 0, 1)
     if tensor.ndim != 3 or len(tensor) not in (1, 3):

@@ -13,6 +13,8 @@ import sonoedge
 from sonoedge.spreadsheet import write_rows
 from sonoedge_export import Member, export
 from sonoedge_export.errors import RecipeError
+from sonoedge_export.networks.keras_models import KerasModel
+from sonoedge_export.networks.outputs import MULTI_LABEL, REGRESSION
 from sonoedge_export.networks.sources import from_member
 
 os.environ["KERAS_BACKEND"] = "torch"
@@ -90,6 +92,31 @@ def test_a_live_model_may_have_the_owners_own_layers_and_is_left_as_it_was():
     assert source.views[0].summary == "8x8, stretch, bilinear, grey, mean 0.5, std 0.5"
     assert model.training
     assert all(each.requires_grad for each in model.parameters())
+
+
+def test_a_subclass_with_a_dictionary_of_outputs_needs_one_named():
+    class Both(keras.Model):
+        def __init__(self, inner):
+            super().__init__()
+            self.inner = inner
+
+        def call(self, images):
+            return {"main": self.inner(images), "aux": self.inner(images) / 3}
+
+    model = Both(keras.Sequential([keras.Input((24, 32, 3)), layers.GlobalAveragePooling2D(), layers.Dense(2)]))
+    with pytest.raises(RecipeError, match="returns aux, main"):  # Keras would give aux as the first
+        from_member(Member(model, transform, output=0), CLASSES, CROPS[:2])
+    network, _ = from_member(Member(model, transform, output="main"), CLASSES, CROPS[:2])
+    images = torch.randn(2, 3, 24, 32)
+    assert torch.allclose(network(images)[0], model(images.permute(0, 2, 3, 1))["main"], atol=1e-5)
+
+
+def test_its_loss_tells_what_a_model_was_trained_for():
+    model = keras.Sequential([keras.Input((8, 8, 3)), layers.GlobalAveragePooling2D(), layers.Dense(2)])
+    losses = {"mse": REGRESSION, keras.losses.BinaryCrossentropy(True): MULTI_LABEL, "categorical_crossentropy": ""}
+    for loss, task in losses.items():
+        model.compile(loss=loss)
+        assert KerasModel(model).task == task
 
 
 def test_levels_that_would_be_scaled_twice_are_refused():

@@ -70,3 +70,22 @@ def test_a_saved_graph_ships_the_output_named_logits(tmp_path):
     wanted = network(IMAGES)["logits"].softmax(1)[:, 1].tolist()
     for graph in (ExportedNetwork(tmp_path / "a.pt2"), OnnxNetwork(tmp_path / "a.onnx", (3, 4, 4)).keep(None)):
         assert given(graph) == pytest.approx(wanted, abs=1e-5)
+
+
+def test_a_saved_graphs_sigmoids_are_multi_label_even_where_they_add_up_to_one(tmp_path):
+    network = Ending(lambda logits: (logits * torch.tensor([99, -99])).sigmoid(), 2).eval()
+    torch.onnx.export(network, (IMAGES[:1],), tmp_path / "a.onnx", dynamo=False)
+    with pytest.raises(RecipeError, match="multi-label"):
+        given(OnnxNetwork(tmp_path / "a.onnx", (3, 4, 4)))
+    both = Ending(lambda logit: torch.cat([1 - logit.sigmoid(), logit.sigmoid()], 1))
+    assert given(both) == pytest.approx(given(Ending(torch.sigmoid)), abs=1e-5)
+
+
+def test_batch_normalisation_that_eval_cannot_reach_is_refused(tmp_path):
+    norm = nn.BatchNorm2d(3)
+    torch.export.save(torch.export.export(nn.Sequential(norm, Ending(abs)), (IMAGES[:1],)), tmp_path / "a.pt2")
+    borrowing = Ending(lambda logit: logit + norm(IMAGES).mean())
+    for network in (ExportedNetwork(tmp_path / "a.pt2"), borrowing):
+        with pytest.raises(RecipeError, match="training mode"):
+            given(network)
+    assert not norm.running_mean.any()

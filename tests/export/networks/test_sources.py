@@ -1,7 +1,10 @@
+import gzip
 import re
+import zipfile
 
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 import torchvision
@@ -81,6 +84,12 @@ def test_the_logits_are_found_among_several_outputs():
         (lambda path: path.write_bytes(b"\x89HDF\r\n\x1a\n\0"), "HDF5.*model.keras"),
         (lambda path: torch.save({"a": IMAGES}, path, pickle_protocol=4), "protocol 4.*torch.save"),
         (lambda path: torch.save({"a": IMAGES}, path), "weights alone"),
+        (lambda path: path.write_bytes(gzip.compress(b"weights")), "archive.*Unpack"),
+        (lambda path: zipfile.ZipFile(path, "w").writestr("best.pt", ""), "archive.*Unpack"),
+        (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"), "git lfs pull"),
+        (lambda path: safetensors.torch.save_file({"a": IMAGES}, path), "weights alone"),
+        (lambda path: (path / "model.weights.h5").mkdir(parents=True), "Keras.*folder.*model.keras"),
+        (lambda path: (path / "saved_model.pb").mkdir(parents=True), "SavedModel.*tf2onnx"),
         (lambda path: path.write_bytes(b"\x08\x09\xff"), "Cannot read"),
     ],
 )
@@ -127,6 +136,31 @@ def test_the_owner_may_choose_among_a_files_outputs(output, tmp_path):
     torch.export.save(torch.export.export(model, (IMAGES[:1],)), tmp_path / "a.pt2")
     for given in (model, tmp_path / "a.onnx", tmp_path / "a.pt2"):
         assert gives(read(given, output=output, **PLAIN)[0], model(IMAGES)["main"])
+
+
+def test_the_hash_of_an_onnx_file_covers_the_weights_beside_it(tmp_path):
+    model, digests = nn.Sequential(nn.Conv2d(3, 2, 9), nn.AdaptiveAvgPool2d(1), nn.Flatten()).eval(), set()
+    for _ in range(2):
+        nn.init.normal_(model[0].weight)
+        torch.onnx.export(model, (IMAGES[:1],), tmp_path / "a.onnx", external_data=True)
+        digests.add(read(tmp_path / "a.onnx", **PLAIN)[1].sha256)
+    assert len(digests) == 2
+
+
+def test_a_module_that_holds_its_last_map_is_copied():
+    class Keeping(nn.Conv2d):
+        def forward(self, images):
+            self.maps = [super().forward(images)]
+            return self.maps[0].mean((2, 3))
+
+    wanted = (model := Keeping(3, 2, 3))(IMAGES)
+    assert gives(read(model, **PLAIN)[0], wanted)
+
+
+def test_a_name_that_does_not_settle_the_network_is_refused(tmp_path):
+    torch.save(nn.Conv2d(3, 2, 3).state_dict(), tmp_path / "best.pt")
+    with pytest.raises(RecipeError, match="transform_input"):
+        read("torchvision:inception_v3", checkpoint=tmp_path / "best.pt", **PLAIN)
 
 
 def heatmap(model):

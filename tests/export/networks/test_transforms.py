@@ -50,10 +50,15 @@ def test_a_transform_is_worked_out(transform, wanted):
         (pillow(T.Resize((32, 32)), ImageOps.mirror), "differs from it"),
         (pillow(T.Resize((32, 32)), ImageOps.invert), "invert"),
         (pillow(), "one size"),
-        (lambda image: torch.zeros(32, 32), "channels, height, width"),
+        (lambda image: torch.zeros(2, 32, 32), "channels, height, width"),
         (lambda image: image.nothing, "AttributeError"),
     ],
 )
 def test_a_transform_that_a_device_cannot_repeat_is_refused(transform, cause):
     with pytest.raises(RecipeError, match=cause):
         work_out(transform, CROPS, {})
+
+
+def test_a_grey_array_needs_no_channel_axis():
+    view = work_out(lambda image: np.asarray(image.convert("L").resize((32, 24))) / 255, CROPS, {})
+    assert view.summary == "32x24, stretch, bicubic, grey, mean 0, std 1"
