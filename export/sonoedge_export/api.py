@@ -1,6 +1,6 @@
 """The toolchain in Python. Each function imports what it needs late, so that `sonoedge --help` works without it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -58,6 +58,8 @@ def export(
     """
     names, path = _format_names(formats), _writable(output, ".sono")
     recipe, given = _plan(members, cases, precision, path.stem, settings | _student(compact))
+    if work and _path(work, "work").is_file():
+        raise InputError(f"{work} is a file. Name a folder to keep the work in.")
     with needs_extra("export"), quiet():
         from sonoedge_export.workflows.export import export_bundle
 
@@ -116,12 +118,13 @@ def evaluate(
 
             _writable(report, ".html", ".htm")
 
-    paths = [Path(models)] if isinstance(models, str | PathLike) else [*map(Path, models)] or [EMBEDDED]
+    paths = [_path(each, "A model") for each in _several(models)] or [EMBEDDED]
     loaded = {
         name: sonoedge.load(path, backend, sha256=sha256, trusted_keys=trusted_keys)
         for name, path in _by_name(paths).items()
     }
-    table, layout = Path(cases), _layout(labels_per_image, columns, labels, image_is_patient)
+    table, layout = _path(cases, "cases"), _layout(labels_per_image, columns, labels, image_is_patient)
+    readers, by = _several(readers), _several(by)
     found = evaluate_models(loaded, table, split, shifts=shifts, photos=photos, readers=readers, by=by, **layout)
     if report:
         write_report(found, table.name, Path(report))
@@ -151,13 +154,13 @@ def calibrate(
         from sonoedge_export.calibration.site import read_prevalence
         from sonoedge_export.workflows.recalibrate import recalibrate
 
-    bundle = Bundle.read(source := Path(model or EMBEDDED), sha256=sha256, trusted_keys=trusted_keys)
+    bundle = Bundle.read(source := _path(model or EMBEDDED, "model"), sha256=sha256, trusted_keys=trusted_keys)
     if Path(output).exists() and source.samefile(output):
         raise InputError(f"{output} is the bundle to refit, and cannot be rebuilt from the result. Name a new file.")
     path = _writable(output, ".sono")
     share = None if prevalence is None else read_prevalence(str(prevalence), bundle.manifest)
     layout = _layout(labels_per_image, columns, labels, image_is_patient)
-    report = recalibrate(bundle, Path(cases), split, prevalence=share, backend=backend, **layout)
+    report = recalibrate(bundle, _path(cases, "cases"), split, prevalence=share, backend=backend, **layout)
     report.bundle.write(path)
     return report
 
@@ -193,8 +196,19 @@ def _layout(labels_per_image: bool, columns: Any, labels: Any, image_is_patient:
     return {"columns": columns or {}, "labels": labels or {}, **flags}
 
 
+def _several(given: Any) -> list[Any]:
+    """One may be given without a list."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _path(given: Any, what: str) -> Path:
+    if not isinstance(given, str | PathLike):
+        raise InputError(f"{what} must be a path, not {type(given).__name__}.")
+    return Path(given)
+
+
 def _format_names(formats: Sequence[str] | str) -> list[str]:
-    names = {name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)} or {""}
+    names = {name.strip().lower() for each in _several(formats) for name in str(each).split(",")} or {""}
     if unknown := names - set(BACKENDS):
         raise InputError(f"There is no format {min(unknown)!r}. Choose from: {', '.join(BACKENDS)}.")
     return sorted(names, key=BACKENDS.index)
@@ -210,7 +224,7 @@ def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
 
 def _writable(file: File, *suffixes: str) -> Path:
     """Before the slow work. The suffix also keeps a slip from overwriting the recipe or the cases."""
-    path = Path(file)
+    path = _path(file, "The file to write")
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"Cannot write {path}. Name a file that ends in {suffixes[0]}.")
     path.parent.mkdir(parents=True, exist_ok=True)

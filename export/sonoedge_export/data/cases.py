@@ -12,7 +12,7 @@ from sonoedge.cases.rows import CaseRow, check_spelling, read_row
 from sonoedge.errors import CasesError
 from sonoedge.files import normalise_name, relative
 from sonoedge.spreadsheet import Row, write_rows
-from sonoedge_export.data.layouts import VALIDATION, folder_of, rows_of, splits_of
+from sonoedge_export.data.layouts import VALIDATION, as_code, folder_of, rows_of, splits_of
 from sonoedge_export.recipe import DataSection, Recipe
 
 SPLITS = ("train", "calibration", "test")
@@ -31,9 +31,11 @@ class Case(CaseRow):
         return f"row {number}" if word else "one image"
 
 
-def read_cases(path: Path, classes: Sequence[str], views: Collection[str], **layout: Any) -> list[Case]:
+def read_cases(
+    path: Path, classes: Sequence[str], views: Collection[str], clinical: Collection[str] = (), **layout: Any
+) -> list[Case]:
     """`layout` has the other settings of a recipe's [data]."""
-    return cases_in(DataSection.at(path, layout), classes, views)
+    return cases_in(DataSection.at(path, layout, clinical), classes, views)
 
 
 def cases_in(data: DataSection, classes: Sequence[str], views: Collection[str]) -> list[Case]:
@@ -88,8 +90,8 @@ def _case(entry: CaseRow, classes: Sequence[str], split: str) -> Case:
         raise CasesError(f"{entry.where} has no label. Fill it in, or remove the row.")
     if normalise_name(typed) not in names:
         hint = ""
-        if typed.isdigit():
-            hint = f' Say what it means (labels = {{ {typed} = "a class" }} under [data], or --label {typed}=CLASS).'
+        if (code := as_code(typed)).isdigit():
+            hint = f' Say what it means (labels = {{ {code} = "a class" }} under [data], or --label {code}=CLASS).'
         elif re.fullmatch(r"-?\d*[.,]\d+", typed):
             hint = " A measurement would need regression, and sonoedge only classifies."
         raise CasesError(f"{entry.where}: the label {typed!r} is not one of: {', '.join(classes)}.{hint}")

@@ -1,5 +1,7 @@
 """Cases as their owner keeps them, read as the rows of a cases.csv: other column names, coded labels, or folders."""
 
+import os
+import re
 from pathlib import Path
 
 from sonoedge.cases.ids import check_not_rounded, check_zero
@@ -12,6 +14,7 @@ Rows = list[tuple[str, Row]]  # each with the words that name it in messages
 VALIDATION = ("val", "valid", "validation")
 SPLIT_FOLDERS = {"train", "calibration", "test", *VALIDATION}
 CLUTTER = (".db", ".ini", ".txt", ".csv", ".json", ".xml", ".md")
+MASK = re.compile(r"(?i)(^|[\W_])masks?([\W_]|$)")
 NO_PATIENTS = (
     "One patient's images must stay in one split. Name the patient of each, or if no two images are of one patient, "
     "say so (image_is_patient = true under [data], or --image-is-patient)."
@@ -26,15 +29,20 @@ def rows_of(data: DataSection) -> Rows:
         raise CasesError(f"{data.cases} has a header but no rows. Add a row for each image.")
     if "patient" not in rows[0][1] and not data.image_is_patient:
         raise CasesError(f"{data.cases} has no column named patient. {NO_PATIENTS}")
-    labels = {normalise_name(typed): name for typed, name in data.labels.items()}
+    labels = {as_code(typed): name for typed, name in data.labels.items()}
     numbers = {image: number for number, image in enumerate(sorted({row["image"] for _, row in rows}), 1)}
     for _, row in rows:
         row.setdefault("patient", f"image-{numbers[row['image']]}")
-        row["label"] = labels.get(normalise_name(row["label"]), row["label"])
+        row["label"] = labels.get(as_code(row["label"]), row["label"])
     ids = [(where, row["patient"]) for where, row in rows]
     check_not_rounded(ids)
     check_zero(ids)
     return rows
+
+
+def as_code(label: str) -> str:
+    """pandas saves 1 as 1.0 in a column that once had a gap."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", normalise_name(label))
 
 
 def unlabelled_rows(path: Path, data: DataSection) -> Rows:
@@ -71,20 +79,31 @@ def _in_table(path: Path, data: DataSection, needed: list[str], every: bool) -> 
 
 
 def _images_in(root: Path) -> list[Path]:
-    found = (path.relative_to(root) for path in sorted(root.rglob("*")) if path.is_file())
-    return [
+    walk = os.walk(root, followlinks=True)  # a split or a class is often a link
+    found = sorted(Path(folder, name).relative_to(root) for folder, _, names in walk for name in names)
+    images = [
         path for path in found if path.suffix.lower() not in CLUTTER and not any(p.startswith(".") for p in path.parts)
     ]
+    if mask := next((path for path in images if MASK.search(path.as_posix())), None):
+        raise CasesError(
+            f"{root / mask} is named as a mask, and would be read as a scan. Move the masks out, or list the images "
+            "in a table with a mask column."
+        )
+    return images
 
 
 def _in_folders(root: Path) -> Rows:
-    """CLASS/image, or SPLIT/CLASS/image."""
+    """CLASS/image, SPLIT/CLASS/image or CLASS/SPLIT/image."""
     files = [path for path in _images_in(root) if len(path.parts) > 1]
     if not files:
         raise CasesError(f"{root} has no images in a folder for each class. Give such a folder, or a cases.csv.")
     names = ["split", "label"] if {path.parts[0].lower() for path in files} <= SPLIT_FOLDERS else ["label"]
+    if names == ["label"] and any(path.parts[1].lower() in SPLIT_FOLDERS for path in files):
+        names = ["label", "split"]
     if loose := [path for path in files if len(path.parts) <= len(names)]:
-        raise CasesError(f"{root / loose[0]} is in no class's folder. Move it into one.")
+        raise CasesError(
+            f"{root / loose[0]} is in no {'split' if names[-1] == 'split' else 'class'}'s folder. Move it into one."
+        )
     return [
         (str(root / path), {"image": path.as_posix(), **dict(zip(names, path.parts, strict=False))}) for path in files
     ]

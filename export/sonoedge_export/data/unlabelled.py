@@ -1,6 +1,7 @@
 """Images with no label, which serve compression alone. None may be of a patient who judges the model."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PureWindowsPath
 
 import numpy as np
 from PIL import Image
@@ -9,6 +10,8 @@ from scipy.spatial.distance import cdist
 from sonoedge.arrays import Floats
 from sonoedge.cases.rows import read_row
 from sonoedge.files import normalise_name
+from sonoedge.manifest import View
+from sonoedge.preprocess import own_picture
 from sonoedge_export.data.cases import Case, check_boxes, check_no_copies_across_splits, check_views
 from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.data.layouts import folder_of, unlabelled_rows
@@ -31,23 +34,28 @@ def unlabelled_of(recipe: Recipe) -> list[Case]:
 
 
 def check_apart(unlabelled: Sequence[Case], held_out: Sequence[Case]) -> None:
-    """By patient, and by the bytes of each file."""
+    """By patient, whose id may also name a folder, and by the bytes of each file."""
     judges = {normalise_name(case.patient): case for case in held_out}
     for case in unlabelled:
-        if judge := judges.get(normalise_name(case.patient)):
-            raise CasesError(
-                f"{case.where}: patient {case.patient!r} is in {judge.split}, so may not serve compression. "
-                "Remove their unlabelled images."
-            )
+        folders = PureWindowsPath(case.cells["image"]).parts[:-1] if case.patient.startswith(f"{SPLIT}-") else ()
+        for name in (case.patient, *folders):
+            if judge := judges.get(normalise_name(name)):
+                rename = " If that folder is not a patient's, rename it." * (name in folders)
+                raise CasesError(
+                    f"{case.where}: patient {name!r} is in {judge.split}, so may not serve compression. "
+                    f"Remove their unlabelled images.{rename}"
+                )
     if unlabelled:
         check_no_copies_across_splits([*held_out, *unlabelled])
 
 
-def check_no_twins(learning: Dataset, held_out: Iterable[Dataset]) -> None:
-    """By the crops, which show a copy that was cut out, resized or saved in another format."""
+def check_no_twins(learning: Dataset, held_out: Iterable[Dataset], view: View) -> None:
+    """By the crops, which show a copy that was cut out, resized, mirrored or saved in another format."""
     own = learning.take(np.flatnonzero(~learning.labelled))
     for judges in held_out if own.cases else ():
-        gaps = cdist(_thumbnails(own), _thumbnails(judges)) / THUMBNAIL[0]
+        ours, theirs = _thumbnails(own, view), _thumbnails(judges, view)
+        ways = (cdist(each.reshape(len(ours), -1), theirs.reshape(len(theirs), -1)) for each in (ours, ours[..., ::-1]))
+        gaps = np.minimum(*ways) / THUMBNAIL[0]
         if gaps.min() < SAME_PICTURE:
             row, column = np.unravel_index(gaps.argmin(), gaps.shape)
             case, judge = own.cases[row], judges.cases[column]
@@ -57,6 +65,6 @@ def check_no_twins(learning: Dataset, held_out: Iterable[Dataset]) -> None:
             )
 
 
-def _thumbnails(dataset: Dataset) -> Floats:
-    greys = (Image.fromarray(image.squeeze()).convert("F") for image in dataset.images[0])
-    return np.stack([np.asarray(grey.resize(THUMBNAIL, Image.Resampling.BOX)).ravel() for grey in greys])
+def _thumbnails(dataset: Dataset, view: View) -> Floats:
+    greys = (Image.fromarray(image.squeeze()).convert("F") for image in own_picture(dataset.images[0], view))
+    return np.stack([np.asarray(grey.resize(THUMBNAIL, Image.Resampling.BOX)) for grey in greys])

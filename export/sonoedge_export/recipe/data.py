@@ -1,6 +1,6 @@
 """The section that says where the cases are, and how they are kept: [data]."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,7 +8,10 @@ from pydantic import (
     field_validator,
 )
 
+from sonoedge_export.errors import RecipeError
 from sonoedge_export.recipe.section import RecipePath, Section
+
+COLUMNS = ("patient", "image", "label", "split", "roi", "mask", "view")
 
 
 class DataSection(Section):
@@ -27,6 +30,17 @@ class DataSection(Section):
         return {str(code): name for code, name in given.items()} if isinstance(given, Mapping) else given
 
     @classmethod
-    def at(cls, cases: Path, layout: Mapping[str, Any]) -> Self:
-        """The path stays as it was typed, for messages."""
-        return cls.of({"cases": cases, **layout}).model_copy(update={"cases": cases})
+    def at(cls, cases: Path, layout: Mapping[str, Any], others: Collection[str] = ()) -> Self:
+        """The path stays as it was typed, for messages. `others` are as for `unread_column`."""
+        data = cls.of({"cases": cases, **layout}).model_copy(update={"cases": cases})
+        if problem := data.unread_column(others):
+            raise RecipeError(f"{problem}.")
+        return data
+
+    def unread_column(self, others: Collection[str]) -> str | None:
+        """A misspelt one would lose its split or boxes in silence. `others` are also read, such as clinical values."""
+        known = [*COLUMNS, *map(str.lower, others)]
+        for ours in self.columns:
+            if ours.lower() not in known and not ours.lower().startswith("reference"):
+                return f"columns maps {ours!r}, which nothing reads. Put one of these first: {', '.join(known)}"
+        return None

@@ -92,6 +92,8 @@ class Recipe(Section):
         }
         if problem := next((problem for problem, holds in faults.items() if holds), None):
             raise ValueError(problem)
+        if problem := self.data.unread_column([*self.clinical, *filter(None, [training.folds_by])]):
+            raise ValueError(problem)
         return self
 
     @property
@@ -164,6 +166,8 @@ class Recipe(Section):
         views = _views_by_name(settings.get("views", "organ"))
         if taken := {"network", "members", *PREPROCESSING} & {*settings, *(n for v in views.values() for n in v)}:
             raise RecipeError(f"{min(taken)} cannot be set for the whole ensemble. Say it in each Member.")
+        if not isinstance(settings.get("data", {}), Mapping):
+            raise RecipeError("data holds the settings of a recipe's [data]. Give the path of the table as cases.")
         data = {name: value for name, value in settings.items() if name in DataSection.model_fields}
         rest = {name: value for name, value in settings.items() if name not in data}
         rest["views"] = {name: {**placeholder, **view} for name, view in views.items()}

@@ -18,8 +18,10 @@ from sonoedge_export.data.cases import Case
 from sonoedge_export.data.dataset import Dataset, load_dataset
 from sonoedge_export.data.loader import CaseLoader
 from sonoedge_export.data.splits import Roles, patients_by_label
+from sonoedge_export.data.unlabelled import check_no_twins
 from sonoedge_export.gate.proof import LEAST_REFERENCES, Proof, has_reference
 from sonoedge_export.member import Member
+from sonoedge_export.networks.build import build_network
 from sonoedge_export.networks.distinct_steps import keep_distinct_steps
 from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.packaging.card import UNVOUCHED, members_table
@@ -59,6 +61,9 @@ def check_export(
     test = load_dataset(_some(roles.test, most, recipe), loader) if referenced else None
     cases = _some(roles.calibration, most, recipe)
     gate = proven_gate(ensemble, load_dataset(cases, loader), recipe, loader, prove_on_test(ensemble, test, recipe))
+    if roles.unlabelled:
+        some = load_dataset(_some(roles.unlabelled, read, recipe), loader)
+        check_no_twins(some, [gate.dataset, *filter(None, [test])], ensemble.views[0])
     if len(cases) == len(roles.calibration):
         check_can_answer(gate.manifest)
     else:
@@ -68,12 +73,21 @@ def check_export(
         )
     ensemble.fit_heatmaps(*(feeds := gate.dataset.take([0]).feeds))
     table = members_table(ensemble, drawn=not compact)
-    if not compact:  # a student is converted, and never its teachers
-        keep_distinct_steps(graph := trace(_distinct_members(ensemble, recipe, feeds), *examples(feeds)[0]))
+    if not compact or recipe.compact.factory:  # a student is converted, and never its teachers
+        shipped = _untrained_student(ensemble, recipe, feeds) if compact else _distinct_members(ensemble, recipe, feeds)
+        keep_distinct_steps(graph := trace(shipped, *examples(feeds)[0]))
         for name in names:
             say(f"Converting to {name}")
             formats.start(name, formats.convert(name, graph, "fp32"))(*feeds)
     return CheckReport(table, gate.proof, notes)
+
+
+def _untrained_student(teachers: Ensemble, recipe: Recipe, feeds: Feeds) -> Ensemble:
+    heads = len(teachers.members)
+    network = build_network(recipe.compact, recipe.network_io(heads * len(recipe.classes)))
+    student = Ensemble([network], recipe, recipe.compact, heads).requires_grad_(False)
+    student.fit_heatmaps(*feeds)
+    return student
 
 
 def _distinct_members(ensemble: Ensemble, recipe: Recipe, feeds: Feeds) -> Ensemble:

@@ -56,7 +56,8 @@ def evaluate_models(
     (name, model), *others = models.items()
     manifest, loader = model.manifest, CaseLoader.of_model(model)
     _check_comparable(models)
-    data = DataSection.at(table, layout)
+    clinical = [value for each in models.values() for value in each.manifest.clinical]
+    data = DataSection.at(table, layout, [*clinical, *readers, *by])
     every = _read(data, manifest, models)
     split = split_meant(every, split)
     chosen, cases = choose_split(every, split)

@@ -33,7 +33,7 @@ from sonoedge_export.packaging.known_answers import known_inputs, record_answers
 from sonoedge_export.recipe import Recipe
 from sonoedge_export.training.distil import distil
 from sonoedge_export.workflows.prepare import prepare, prove_on_test, proven_gate
-from sonoedge_export.workflows.reuse import kept_check, kept_variants
+from sonoedge_export.workflows.reuse import kept_check, kept_variants, student_folder
 
 RANGE_IMAGES, CHECK_IMAGES = 200, 2000
 
@@ -77,7 +77,7 @@ def export_bundle(
     held_out = [calibration, *filter(None, [test])]
     if compact:
         learning = load_dataset([*roles.learning, *roles.unlabelled], loader)
-        check_no_twins(learning, held_out)
+        check_no_twins(learning, held_out, ensemble.views[0])
         gate, distillation = _compact(gate, learning, loader, work)
         recipe, loader = gate.recipe, locators.added_to(CaseLoader.of_recipe(gate.recipe))
         del learning
@@ -86,7 +86,7 @@ def export_bundle(
     if roles.unlabelled:  # nothing says that they show the organ, so the wrong-input check does not learn from them
         ranging = sample([*roles.learning, *roles.unlabelled], recipe, loader, RANGE_IMAGES)
         if not compact:
-            check_no_twins(ranging, held_out)
+            check_no_twins(ranging, held_out, ensemble.views[0])
     gate.ensemble.checks.extend(_wrong_input_checks(learnt, calibration, recipe, work))
     samples = tuple(feed[:RANGE_IMAGES] for feed in ranging.feeds) if ranging else None
     known = known_inputs(gate.manifest)
@@ -147,6 +147,7 @@ def _wrong_input_checks(
 def _compact(teachers: Gate, learning: Dataset, loader: CaseLoader, work: Path | None) -> tuple[Gate, Distillation]:
     """A student is a new model, so it answers to the labels and not to its teachers' every number."""
     recipe, calibration = teachers.recipe, teachers.dataset
+    work = student_folder(work, teachers.ensemble, learning)
     if (mixed := teachers.ensemble.views[0]).others:  # it reads only the view's own picture
         recipe = recipe.with_one_picture()
         loader = CaseLoader(

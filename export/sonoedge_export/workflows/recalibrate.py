@@ -28,7 +28,7 @@ def recalibrate(
 ) -> RefitReport:
     """The report holds the new bundle. By default it is fitted on the calibration split, where the table has one."""
     manifest = bundle.manifest
-    every = read_cases(table, manifest.classes, manifest.views, **layout)
+    every = read_cases(table, manifest.classes, manifest.views, manifest.clinical, **layout)
     split, cases = pick_split(every, split_meant(every, split), "calibration", never={"train", "test"})
     say(f"{manifest.name}: {len(cases)} images, split: {split}.")
     model = Model(bundle, backend)

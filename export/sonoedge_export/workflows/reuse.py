@@ -1,10 +1,13 @@
 """Finished work, kept in a folder for a rerun. Each piece is named by all that went into it, so none is ever stale."""
 
 import hashlib
+import io
 import shutil
+import zipfile
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from importlib.metadata import version
+from itertools import chain, count, filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +16,15 @@ import torch
 from torch.fx import GraphModule
 
 from sonoedge.arrays import Feeds, Pixels
-from sonoedge.files import write_text, write_whole
+from sonoedge.files import write_whole
 from sonoedge_export import formats
 from sonoedge_export.compress.layers import example_inputs, stored
 from sonoedge_export.console import say
 from sonoedge_export.console.quiet import quiet
+from sonoedge_export.data.dataset import Dataset
 from sonoedge_export.gate.check import Gate
 from sonoedge_export.gate.convert import Variant
+from sonoedge_export.networks.ensemble import Ensemble
 from sonoedge_export.packaging.card import CONVERTERS, LIBRARIES
 from sonoedge_export.wrong_input import WrongInputCheck, fit_check
 from sonoedge_export.wrong_input.descriptor import FEATURES
@@ -27,14 +32,37 @@ from sonoedge_export.wrong_input.framing import Framing
 from sonoedge_export.wrong_input.planes import LinearScores
 from sonoedge_export.wrong_input.pretrained import Pretrained
 
-GRAPH, REPAIR = "quantized.pt2", "repair.txt"
+GRAPH, REPAIR = "quantized", "repair"
+TEACHERS, TEACHER_IMAGES, SAME_LOGITS = "teachers", 8, 1e-4
+DIGEST = hashlib.sha256().digest_size
+
+
+def student_folder(work: Path | None, teachers: Ensemble, learning: Dataset) -> Path | None:
+    """One for each set of teachers. Their answers tell them apart, as a hash misses a changed forward or transform.
+
+    Those are compared and not hashed, since their last digits change with the number of threads.
+    """
+    if work is None:
+        return None
+    rows = np.linspace(0, len(learning.cases) - 1, TEACHER_IMAGES).astype(int)
+    answers = np.append(teachers.score(*learning.take(rows).feeds), teachers.weights).astype(float)
+    for folder in chain([work], (work / f"{TEACHERS}-{number}" for number in count(2))):
+        if not (folder / TEACHERS).exists():
+            _keep(folder / TEACHERS, answers.tobytes())
+            break
+        known = np.frombuffer(_kept(folder / TEACHERS) or b"")
+        if known.shape == answers.shape and np.allclose(known, answers, SAME_LOGITS, SAME_LOGITS):
+            break
+    for damaged in filterfalse(zipfile.is_zipfile, list(folder.glob("student-*.progress"))):
+        damaged.unlink()
+    return folder
 
 
 def kept_check(work: Path | None, learning: Pixels, calibration: Pixels, seed: int, boxed: bool) -> WrongInputCheck:
-    path = work and work / f"wrong-input-{_fingerprint([learning, calibration, seed, boxed])}.safetensors"
-    if path and path.exists():
+    path = work and work / f"wrong-input-{_fingerprint([learning, calibration, seed, boxed])}"
+    if path and (saved := _kept(path)):
         say("Reusing the wrong-input check")
-        weights = safetensors.torch.load_file(path)
+        weights = safetensors.torch.load(saved)
         # Any planes of the right shape, which the kept ones then replace.
         count = len(weights["kinds.bias"]) + 1
         planes = LinearScores(torch.ones(count, FEATURES), torch.ones(count))
@@ -45,8 +73,7 @@ def kept_check(work: Path | None, learning: Pixels, calibration: Pixels, seed: i
     say("Fitting the wrong-input check")
     check = fit_check(learning, calibration, seed, boxed)
     if path:
-        with write_whole(path) as file:
-            file.write(safetensors.torch.save({name: each.contiguous() for name, each in check.state_dict().items()}))
+        _keep(path, safetensors.torch.save({name: each.contiguous() for name, each in check.state_dict().items()}))
     return check
 
 
@@ -60,31 +87,50 @@ def kept_variants(
     inputs = [*_contents(graph), precision, *(samples or ()), gate.reference, gate.recipe.gate]
     folder = work / f"{precision}-{_fingerprint(inputs)}"
     convert = partial(_kept_file, folder)
-    if (folder / REPAIR).exists():
-        if samples:
-            say("Reusing the quantized model")
-            with quiet():
-                graph = torch.export.load(folder / GRAPH).module(check_guards=False)
-        yield Variant(graph, (folder / REPAIR).read_text("utf-8"), convert)
+    repair = _kept(folder / REPAIR)
+    if repair is not None and (kept := _quantized(folder / GRAPH) if samples else graph) is not None:
+        yield Variant(kept, repair.decode(), convert)
     for variant in fresh:
         (folder / REPAIR).unlink(missing_ok=True)  # it is written last, and says that the folder can be used
         shutil.rmtree(folder, ignore_errors=True)
         if samples:
-            with write_whole(folder / GRAPH) as file, quiet():
+            with io.BytesIO() as file, quiet():
                 torch.export.save(torch.export.export(variant.graph, example_inputs(variant.graph)), file)
-        write_text(folder / REPAIR, variant.repair)
+                _keep(folder / GRAPH, file.getvalue())
+        _keep(folder / REPAIR, variant.repair.encode())
         yield variant._replace(convert=convert)
+
+
+def _quantized(path: Path) -> GraphModule | None:
+    if not (saved := _kept(path)):
+        return None
+    say("Reusing the quantized model")
+    with quiet():
+        graph: GraphModule = torch.export.load(io.BytesIO(saved)).module(check_guards=False)
+    return graph
 
 
 def _kept_file(folder: Path, name: str, graph: GraphModule, precision: str) -> bytes:
     path = folder / f"{name}-{_fingerprint(map(version, CONVERTERS[name]))}"
-    if path.exists():
+    if saved := _kept(path):
         say(f"Reusing the {name} file")
-        return path.read_bytes()
-    saved = formats.convert(name, graph, precision)
-    with write_whole(path) as file:
-        file.write(saved)
+        return saved
+    _keep(path, saved := formats.convert(name, graph, precision))
     return saved
+
+
+def _keep(path: Path, contents: bytes) -> None:
+    with write_whole(path) as file:
+        file.writelines([hashlib.sha256(contents).digest(), contents])
+
+
+def _kept(path: Path) -> bytes | None:
+    """None if it is missing or damaged, as after a copy of the folder that was cut short."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        digest, contents = file.read(DIGEST), file.read()
+    return contents if hashlib.sha256(contents).digest() == digest else None
 
 
 def _contents(graph: GraphModule) -> Iterator[object]:

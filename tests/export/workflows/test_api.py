@@ -1,5 +1,7 @@
 """A notebook's own models and transforms go in, and the bundle must give that notebook's probabilities."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -87,6 +89,8 @@ def test_a_mixed_ensemble_gives_the_notebooks_probabilities(images, cases, tmp_p
     assert [result.probabilities["bright"] for result in results] == pytest.approx(wanted, abs=1e-3)
     assert results[0].images[0].evidence.shape == (7, 9)
     assert models[0].training
+    report._repr_pretty_(SimpleNamespace(text=(saved := []).append), False)
+    assert saved == [str(report)]
     assert "<td>pass</td>" in report._repr_html_()
     assert "proven against the reference" in report.bundle.card
     assert "member 3" in report.members.note  # it sees only the middle of the crop, so its map cannot be placed
@@ -200,6 +204,25 @@ def test_a_multi_label_network_of_raw_logits_is_caught_by_its_reference(images, 
     table = cases(reference_bright=model(torch.stack([*map(PILLOW, images)])).sigmoid()[:, 1].numpy())
     with pytest.raises(sonoedge.Error, match="multi-label"):
         export([Member(model, PILLOW)], table, tmp_path / "model.sono", **SETTINGS)
+
+
+@pytest.mark.parametrize("problem", ["multi_label_classification", "regression"])
+def test_a_model_that_says_it_is_no_classifier_needs_a_reference(images, cases, problem):
+    model, settings = network(images, PILLOW), SETTINGS | {"compact": True}
+    model.config = SimpleNamespace(problem_type=problem)  # as Hugging Face notes it in training
+    with pytest.raises(sonoedge.Error, match="says that it was trained for"):
+        check(Member(model, PILLOW), cases(), **settings)
+    check(Member(model, PILLOW), cases(reference_bright=own(model, PILLOW, images)), **settings)
+
+
+def test_arguments_of_the_wrong_kind_are_named(images, cases):
+    member, table = Member(network(images, PILLOW), PILLOW, features="0.2"), cases()
+    for mistake in ({"formats": None}, {"data": "cases.csv"}, {"work": table}, {"output": 1}):
+        with pytest.raises(sonoedge.Error, match=r"format 'none'|data holds|is a file|must be a path"):
+            export(member, table, **SETTINGS | mistake)
+    with pytest.raises(sonoedge.Error, match="must be a path, not dict"):
+        evaluate(table, [{}])
+    check(member, table, **SETTINGS | {"compact": True})
 
 
 def test_a_bundle_that_could_never_be_confident_is_refused(images, cases, tmp_path):
@@ -334,6 +357,11 @@ def test_a_rerun_reuses_finished_work_but_never_stale_work(images, cases, tmp_pa
     assert done == ["tflite", "coreml"]
     assert again.bundle.graphs["onnx"] == first.bundle.graphs["onnx"]
     assert again.gate.int8_share == first.gate.int8_share > 0
+    for name, redone in (("onnx-*", ["onnx"]), (reuse.GRAPH, ["int8", "onnx"])):
+        (path,) = tmp_path.glob(f"work/*/{name}")
+        path.write_bytes(path.read_bytes()[:999])
+        run()
+        assert done == redone
     model.step = lambda logits: logits * 1.5  # the same weights
     run()
     assert done == ["int8", "onnx"]
@@ -370,31 +398,66 @@ def test_unlabelled_images_set_the_int8_ranges_so_every_patient_calibrates(image
     assert "20 unlabelled images" in report.bundle.card
 
 
-@pytest.mark.parametrize("leak", ["file", "resaved", "patient"])
+@pytest.mark.parametrize("leak", ["file", "resaved", "mirrored", "folder", "patient"])
 def test_unlabelled_images_may_not_be_held_out_ones(images, cases, unlabelled, leak):
     table = cases(split=["calibration"] * 20 + ["test"] * 4)
     if leak == "file":
         images[3].save(unlabelled / "other.png")
     elif leak == "resaved":
         images[22].save(unlabelled / "other.jpg", quality=95)
+    elif leak == "mirrored":
+        ImageOps.mirror(images[3]).save(unlabelled / "other.png")
+    elif leak == "folder":
+        (unlabelled / "any").rename(unlabelled / "p3")
     else:
         write_rows(unlabelled := unlabelled / "more.csv", [{"patient": "P3", "image": "any/0.png"}])
     settings = SETTINGS | {"precision": "int8", "unlabelled": unlabelled}
     with pytest.raises(sonoedge.Error, match=r"patient '[pP](3|22)'.* in (calibration|test)"):
         export(Member(network(images, PILLOW), PILLOW), table, table.with_name("a.sono"), **settings)
+    if leak != "resaved":  # a check does not read the test split's crops
+        with pytest.raises(sonoedge.Error, match=r"patient '[pP]3'"):
+            check(Member(network(images, PILLOW), PILLOW), table, **settings)
+
+
+@pytest.fixture
+def student(tmp_path):
+    (tmp_path / "net.py").write_text(
+        "from torch import nn\n"
+        "def build(outputs=2):\n"
+        "    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, outputs))"
+    )
+    return {"factory": tmp_path / "net.py:build", "learning_rate": 0.05, "augmentation": 0.2}
+
+
+def test_a_check_tries_the_owners_student(images, cases, student):
+    members = [Member(network(images, each), each) for each in (PILLOW, opencv)]
+    with pytest.raises(sonoedge.Error, match="outputs"):
+        check(members, cases(), **SETTINGS, compact=student | {"options": {"outputs": 6}})
+    check(members, cases(), **SETTINGS, compact=student | {"options": {"outputs": 4}})
+
+
+def test_a_student_is_reused_only_for_teachers_that_answer_alike(images, cases, student, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("sonoedge_export.workflows.export.Distillation.of", lambda *_: 1 / 0)  # to stop there
+    model, table = Then(network(images, PILLOW), lambda logits: logits), cases()
+
+    def resumes(transform=PILLOW):
+        with pytest.raises(ZeroDivisionError):
+            export(Member(model, transform), table, **SETTINGS, compact=student | {"epochs": 1}, work=tmp_path / "w")
+        return "resuming" in capsys.readouterr().err
+
+    assert [resumes(), resumes(), resumes(lambda image: PILLOW(image) * 2), resumes()] == [False, True, False, True]
+    next(tmp_path.glob("w/*.progress")).write_bytes(b"PK")
+    assert not resumes()
+    model.step = lambda logits: logits * 3  # the same weights
+    assert [resumes(), resumes()] == [False, True]
 
 
 def test_a_student_learns_from_unlabelled_images_alone_and_from_teachers_that_resize_differently(
-    images, cases, unlabelled, tmp_path
+    images, cases, unlabelled, student, tmp_path
 ):
-    (tmp_path / "net.py").write_text(
-        "from torch import nn\n"
-        "def build():\n"
-        "    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 6))"
-    )
     transforms = [PILLOW, opencv, CROPPED]
     members = [Member(network(images, each), each) for each in transforms]
-    student = {"factory": tmp_path / "net.py:build", "epochs": 120, "learning_rate": 0.05, "augmentation": 0.2}
+    student |= {"options": {"outputs": 6}, "epochs": 120}
     bundle = export(members, cases(), tmp_path / "a.sono", **SETTINGS, unlabelled=unlabelled, compact=student).bundle
 
     given = [sonoedge.Model(bundle).predict(image, "full").uncalibrated["bright"] for image in images]
