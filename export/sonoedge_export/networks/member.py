@@ -17,10 +17,11 @@ LOG_FLOOR = 1e-7  # about the least that FP16 holds
 # What a network may still do to a probability: copy, reshape or pick it, pool several, or take it from 1.
 COPYING = (
     "Clone|ToCopy|Alias|View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|T|Transpose|Permute|Expand|Repeat"
-    "|Select|Slice|Index|IndexSelect|Gather|Split|SplitWithSizes|Unbind|Stack|Cat"
+    "|Select|Slice|Index|IndexSelect|Gather|Split|SplitWithSizes|Unbind|Stack|Cat|Flip|NanToNum|Where"
 )
 PASSING = f"{COPYING}|Mean|Sum|Max|Maximum|Amax|Min|Minimum|Amin|Median|Add|Sub|Rsub|Neg|Mul|Div|Reciprocal|Clamp"
 SQUASHING = "Sigmoid|Hardsigmoid|Softmax|Exp"  # Exp is in those written by hand
+NOT_A_LAYER = r"(?!Addmm|Mm|Bmm|Mv|Dot|Linear|Convolution|Logit)\w+?"
 
 
 class _AnyLayout(TorchFunctionMode):
@@ -35,7 +36,8 @@ class _Inference(_AnyLayout):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         training = (kwargs or {}).get("training", args[5] if len(args) > 5 else False)
-        if training is True and "batch_norm" in getattr(function, "__name__", ""):
+        # Without a running variance it standardises a kernel, as in NFNet.
+        if training is True and "batch_norm" in getattr(function, "__name__", "") and args[:5][-1] is not None:
             raise RecipeError(
                 "The network's batch normalisation is in training mode, so it would go by each image's own "
                 "statistics. Call eval() before saving a graph, and on any module that the network calls."
@@ -175,23 +177,30 @@ def _agree(first: Tensor, second: Tensor) -> bool:
 
 def _find_ending(output: Tensor) -> str:
     rows = output.detach().reshape(len(output), -1)
-    if not ((rows >= 0) & (rows <= 1)).all():
-        if _comes_from(output.grad_fn, SQUASHING, PASSING):
-            raise RecipeError("The network scales or adds up its probabilities. Make it return them from 0 to 1.")
-        return "logits"
-    if rows.shape[1] > 1 and ((rows.sum(1) - 1).abs() < 1e-4).all():
+    shares, squashed = ((rows >= 0) & (rows <= 1)).all(), _comes_from(output.grad_fn, SQUASHING, PASSING)
+    if shares and rows.shape[1] > 1 and ((rows.sum(1) - 1).abs() < 1e-4).all():
         return "softmax"
-    if not output.requires_grad:
+    if squashed and not shares:
+        raise RecipeError("The network scales or adds up its probabilities. Make it return them from 0 to 1.")
+    # The logs of all the classes' probabilities serve as logits. The log of one does not.
+    changed = not squashed and _comes_from(output.grad_fn, f"{SQUASHING}|LogSigmoid|LogSoftmax", NOT_A_LAYER)
+    if changed and (shares or rows.shape[1] == 1):
+        raise RecipeError(
+            "The network changes its probability after the sigmoid or softmax, so export cannot tell what its "
+            "output means. Make it return the logit, or the probability as it is."
+        )
+    if shares and not output.requires_grad:
         raise RecipeError(
             "The network's output has no gradient, so export cannot tell whether it is a logit or a probability. "
             "Take no_grad, detach and any threshold out of its forward."
         )
-    return "sigmoid" if _comes_from(output.grad_fn, SQUASHING, PASSING) else "logits"
+    return "sigmoid" if squashed else "logits"
 
 
 def _comes_from(step: Any, origins: str, through: str) -> bool:
     """Whether every path back from this autograd step meets one of the `origins`, passing only `through` those."""
     name = step.name() if step else ""
-    if re.match(f"({through})Backward", name):
-        return all(_comes_from(source, origins, through) for source, _ in step.next_functions if source)
-    return bool(re.match(f"({origins})Backward", name))
+    if re.match(f"({origins})Backward", name):
+        return True
+    passing = bool(re.match(f"({through})Backward", name))
+    return passing and all(_comes_from(source, origins, through) for source, _ in step.next_functions if source)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
+import torch
 
 from sonoedge.arrays import Feeds
 from sonoedge_export import formats
@@ -44,6 +45,7 @@ class CheckReport(Report):
         return [self.members, self.proof.note, *self.notes, done]
 
 
+@torch.inference_mode(False)
 def check_export(
     recipe: Recipe, names: Sequence[str], precision: str, compact: bool = False, members: Sequence[Member] = ()
 ) -> CheckReport:

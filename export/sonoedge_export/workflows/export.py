@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import nn
 
 from sonoedge.arrays import Ints
@@ -56,6 +57,7 @@ class ExportReport(Report):
         return [self.members, *tables, *student, self.gate.table(), *self.gate.notes(), *caution]
 
 
+@torch.inference_mode(False)  # a notebook may have gradients off, and heatmaps and students need them
 def export_bundle(
     recipe: Recipe,
     formats: Sequence[str],

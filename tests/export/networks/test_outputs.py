@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from timm.layers import StdConv2d
 from torch import nn
 
 from sonoedge_export.errors import RecipeError
@@ -37,6 +38,8 @@ SINGLE = {
     "from its log": lambda logit: nn.functional.logsigmoid(logit).exp(),
     "of the other class": lambda logit: 1 - (-logit).sigmoid(),
     "copied": lambda logit: logit.sigmoid().clone(),
+    "cleaned": lambda logit: logit.sigmoid().nan_to_num(),
+    "a logit again": lambda logit: logit.sigmoid().logit(),
     "picked": lambda logit: logit.sigmoid()[:, [0]],
     "the greater of two": lambda logit: torch.maximum(logit.sigmoid(), (logit - 1).sigmoid()),
     "after the call": lambda logit: ((logit > 0).long(), logit),
@@ -54,6 +57,9 @@ def test_a_single_output_gives_its_probability(name):
         (torch.no_grad()(torch.sigmoid), 1, "no gradient"),
         (lambda logits: logits.sigmoid().detach(), 2, "no gradient"),
         (lambda logits: 1 / (1 + torch.exp(-logits)), 2, "multi-label"),
+        (nn.functional.logsigmoid, 1, "changes its probability"),
+        (lambda logits: logits.log_softmax(1)[:, 1], 2, "changes its probability"),
+        (lambda logit: logit.sigmoid().sqrt(), 1, "changes its probability"),
         (lambda logits: 100 * logits.softmax(1), 2, "from 0 to 1"),
         (lambda logits: {"aux": -logits, "out": logits}, 2, "aux, out"),
     ],
@@ -89,3 +95,4 @@ def test_batch_normalisation_that_eval_cannot_reach_is_refused(tmp_path):
         with pytest.raises(RecipeError, match="training mode"):
             given(network)
     assert not norm.running_mean.any()
+    given(nn.Sequential(StdConv2d(3, 3, 1), Ending(abs)))

@@ -185,6 +185,13 @@ def test_a_refusal_names_its_cause_and_writes_nothing(images, cases, tmp_path, c
     assert not (tmp_path / "model.sono").exists()
 
 
+def test_a_notebook_with_gradients_off_still_gets_a_heatmap(images, cases, tmp_path):
+    member = Member(network(images, PILLOW), PILLOW)
+    with torch.inference_mode():
+        report = export(member, cases(), tmp_path / "model.sono", **SETTINGS)
+    assert sonoedge.Model(report.bundle).predict(images[0], "full").images[0].evidence.shape == (7, 7)
+
+
 def test_numpy_numbers_are_numbers(images, cases):
     model = network(images, PILLOW)
     member = Member(model, size=np.int64(32), mean=np.array(MEAN), std=np.array(STD), weight=np.float32(0.3))
