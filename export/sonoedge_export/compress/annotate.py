@@ -12,7 +12,8 @@ from torchao.quantization.pt2e.quantizer import (
     SharedQuantizationSpec,
 )
 
-from sonoedge_export.compress.layers import aten, find_layers, fused_end
+from sonoedge_export.compress.gating import gating, is_gate_map
+from sonoedge_export.compress.layers import aten, averages_a_map, find_layers, fused_end, is_map
 
 TINY_SCALE = 2**-20
 ACTIVATION = QuantizationSpec(torch.int8, MinMaxObserver.with_args(eps=TINY_SCALE), -128, 127, torch.per_tensor_affine)
@@ -66,16 +67,32 @@ def int8_activations(graph: GraphModule, exemptions: Exemptions = NO_EXEMPTIONS)
 
 
 def _annotations(graph: GraphModule, exemptions: Exemptions) -> Annotations:
-    layers = {layer.node: layer for layer in find_layers(graph) if layer.name not in exemptions.stored_in_float}
+    every = {layer.node: layer for layer in find_layers(graph)}
+    layers = {node: layer for node, layer in every.items() if layer.name not in exemptions.stored_in_float}
     annotations: Annotations = {}
+
+    def in_int8(node: Node) -> bool:
+        return node in annotations and annotations[node].output_qspec is not None
+
+    def keeps_int8(node: Node) -> bool:
+        """Gating and pooling between layers. In float, they would take longer than the layers do."""
+        if gating(node):
+            return all(map(in_int8, filter(is_map, node.all_input_nodes)))
+        pools_for_layers = averages_a_map(node) and node.users.keys() <= every.keys()
+        return (is_gate_map(node) or pools_for_layers) and in_int8(node.all_input_nodes[0])
+
     for node in graph.graph.nodes:
         inputs = node.all_input_nodes
-        follows_int8 = bool(inputs) and all(each in annotations and annotations[each].output_qspec for each in inputs)
+        follows_int8 = bool(inputs) and all(map(in_int8, inputs))
         if node in layers and layers[node].name in exemptions.computed_in_float:
             annotations[node] = _annotation({layers[node].weight: WEIGHT}, None)
         elif node in layers:
             annotations |= _in_int8(node, {node.args[0]: ACTIVATION, layers[node].weight: WEIGHT})
         elif node.target in JOINS and follows_int8 and len(inputs) > 1:
+            annotations |= _in_int8(node, dict.fromkeys(inputs, ACTIVATION))
+        elif node in annotations:  # a ReLU that is fused into the step before
+            continue
+        elif keeps_int8(node):
             annotations |= _in_int8(node, dict.fromkeys(inputs, ACTIVATION))
         elif node.target in MOVES and follows_int8:
             annotations[node] = _annotation({inputs[0]: ACTIVATION}, SharedQuantizationSpec((inputs[0], node)))

@@ -10,6 +10,8 @@ from torch.fx import GraphModule, Node
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export.compress.layers import Example, Tapped
 
+SURE = 10.0  # a margin far beyond this one decides nothing more, and its gradient may be huge
+
 
 @torch.enable_grad()
 def with_gradients(graph: GraphModule, image: Example, nodes: Collection[Node]) -> dict[Node, tuple[Tensor, Tensor]]:
@@ -30,6 +32,6 @@ def with_gradients(graph: GraphModule, image: Example, nodes: Collection[Node]) 
     if LOGITS not in outputs or not outputs[LOGITS].requires_grad:
         return {}
     logits = outputs[LOGITS]
-    margin = (logits[..., logits.mean(1).argmax()] - logits.mean(-1)).sum()
+    margin = (logits[..., logits.mean(1).argmax()] - logits.mean(-1)).div(SURE).atan().sum() * SURE
     gradients = torch.autograd.grad(margin, probes, materialize_grads=True)
     return {node: (values[node], gradient) for node, gradient in zip(values, gradients, strict=True)}

@@ -1,6 +1,7 @@
 """The convolutions and linear layers of a traced graph."""
 
 import copy
+import math
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ aten = torch.ops.aten
 WEIGHTED = (aten.conv2d.default, aten.conv2d.padding, aten.linear.default)
 RELUS = (aten.relu.default, aten.relu_.default, aten.relu6.default, aten.relu6_.default)
 CLAMPS = (aten.hardtanh.default, aten.hardtanh_.default)
+PLAIN = ([1, 1], [0, 0], [1, 1])  # stride, padding and dilation
+GATE_LAYER = "gate_scales"  # ends the name of each layer that gating.py adds
 
 Example = tuple[Tensor, ...]  # a graph's inputs for one run
 
@@ -37,6 +40,14 @@ class Layer:
     @property
     def name(self) -> str:
         return str(self.weight.target)
+
+    @property
+    def is_gate(self) -> bool:
+        return self.name.endswith(GATE_LAYER)
+
+    @property
+    def multiply_adds(self) -> int:
+        return math.prod(shape_of(self.node)) * math.prod(shape_of(self.weight)[1:])
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
@@ -106,11 +117,31 @@ def _clinical_steps(graph: GraphModule) -> set[Node]:
     """Those that read clinical values, up to where they join a feature map. INT8 would clip a rare, high value."""
     steps: set[Node] = set()
     for node in graph.graph.nodes:
-        shape = getattr(node.meta.get("val"), "shape", ())
-        is_map = len(shape) == 4 and min(shape[2:]) > 1
-        if (node.op == "placeholder" and len(shape) == 2) or not (is_map or steps.isdisjoint(node.all_input_nodes)):
+        is_clinical = node.op == "placeholder" and len(shape_of(node)) == 2
+        if is_clinical or not (is_map(node) or steps.isdisjoint(node.all_input_nodes)):
             steps.add(node)
     return steps
+
+
+def shape_of(node: Any) -> tuple[int, ...]:
+    return tuple(getattr(node.meta.get("val"), "shape", ()))
+
+
+def is_map(node: Node) -> bool:
+    return len(shape := shape_of(node)) == 4 and min(shape[2:]) > 1
+
+
+def has_stored_weights(node: Any) -> bool:
+    """Whether it is a layer with stored weights, and its channels on axis 1."""
+    if node.target not in WEIGHTED or any(source.op != "get_attr" for source in node.all_input_nodes[1:]):
+        return False
+    return len(shape_of(node)) == (2 if node.target is aten.linear.default else 4)
+
+
+def averages_a_map(node: Any) -> bool:
+    if node.target is aten.mean.dim:
+        return len(shape_of(node.args[0])) == 4 and {axis % 4 for axis in node.args[1] or [1]} == {2, 3}
+    return node.target is aten.adaptive_avg_pool2d.default and shape_of(node)[2:] == (1, 1)
 
 
 def is_relu(node: Node) -> bool:
@@ -126,14 +157,27 @@ def fused_end(node: Node) -> Node:
 class Tapped(Interpreter):
     """Runs a graph, and passes each step's output through `tap`. What that returns replaces it, unless it is None."""
 
-    def __init__(self, graph: GraphModule, tap: Callable[[Node, Any], Any]) -> None:
+    def __init__(self, graph: GraphModule, tap: Callable[[Node, Any], Any] = lambda node, output: None) -> None:
         super().__init__(graph)
         self.tap = tap
 
     def run_node(self, node: Node) -> Any:
-        output = super().run_node(node)
+        args, kwargs = self.fetch_args_kwargs_from_env(node)
+        if node.target is aten.conv2d.default and len(args) == 7 and node.args[3:6] == PLAIN and is_scaling(*args[:3]):
+            output = scale_channels(*args[:3])
+        else:
+            output = getattr(self, node.op)(node.target, args, kwargs)
         replacement = self.tap(node, output)
         return output if replacement is None else replacement
+
+
+def is_scaling(values: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether this convolution only scales each channel. PyTorch would run those one channel at a time."""
+    return bias is not None and weight.shape == (values.shape[1], 1, 1, 1)
+
+
+def scale_channels(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return torch.addcmul(bias.view(-1, 1, 1), values, weight.view(-1, 1, 1))
 
 
 def watch(graph: GraphModule, images: Iterable[Example], see: Callable[[Node, Any], None], description: str) -> None:
@@ -146,3 +190,24 @@ def watch(graph: GraphModule, images: Iterable[Example], see: Callable[[Node, An
 def stored(graph: GraphModule, name: str) -> Tensor:
     tensor: Tensor = attrgetter(name)(graph)
     return tensor
+
+
+def replace_stored(graph: GraphModule, name: str, tensor: Tensor) -> None:
+    """In this graph alone, and not in those that share its weights."""
+    owner, _, leaf = name.rpartition(".")
+    setattr(graph.get_submodule(owner), leaf, nn.Parameter(tensor, requires_grad=False))
+
+
+def add_constant(graph: GraphModule, name: str, tensor: Tensor, beside: Node) -> Node:
+    """A step that gives this tensor, at the graph's point of insertion."""
+    replace_stored(graph, name, tensor)
+    node = graph.graph.get_attr(name)
+    node.meta["val"] = beside.meta["val"].fake_mode.from_tensor(tensor, static_shapes=True)
+    return node
+
+
+def add_step(graph: GraphModule, target: Any, *args: Any) -> Node:
+    """At the graph's point of insertion. Its output has the shape of its first argument."""
+    node = graph.graph.call_function(target, args)
+    node.meta["val"] = args[0].meta["val"]
+    return node

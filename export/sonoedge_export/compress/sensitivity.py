@@ -4,21 +4,24 @@ A rounding error's effect is about its product with the gradient, so one backwar
 Harm is that effect squared, which makes the harms of separate tensors add up.
 """
 
+import math
 from collections import defaultdict
 from typing import Any
 
 from torch.fx import Node
 
 from sonoedge_export.compress.annotate import Exemptions, int8_activations
+from sonoedge_export.compress.gating import gating, without_saturated
 from sonoedge_export.compress.gradients import with_gradients
-from sonoedge_export.compress.layers import find_layers, stored
+from sonoedge_export.compress.layers import Layer, find_layers, is_map, shape_of, stored
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.ranges import rounding_errors
 from sonoedge_export.console import track
 
 IMAGES = 24
-# A fifth at four bytes and the rest at one make 40% of the FP32 size. Scales and the graph take some of the rest.
-MAX_STORED_IN_FLOAT = 0.2
+OUTPUT_COST = 4  # in multiply-adds, of passing one number on in float
+# Shares of the weights. At four bytes, with the rest at one, they make 31% and 40% of the FP32 size.
+STORED_IN_FLOAT, MAX_STORED_IN_FLOAT = 0.08, 0.2
 
 
 class Sensitivity:
@@ -26,6 +29,12 @@ class Sensitivity:
         self.graph = graph = quantization.folded
         self.layers = {layer.node: layer.name for layer in find_layers(graph)}
         self.sizes = {name: stored(graph, name).numel() for name in self.layers.values()}
+        self.costs = {
+            name: Layer(node).multiply_adds + OUTPUT_COST * math.prod(shape_of(node))
+            for node, name in self.layers.items()
+        }
+        self.rounders = defaultdict[Node, set[str]](set)
+        self.rounders |= {node: self._rounders(node, written) for node, written in int8_activations(graph).items()}
         self.activation_harm: dict[Node, float] = defaultdict(float)
         self.weight_harm: dict[str, float] = defaultdict(float)
         for image in track(quantization.images[:IMAGES], "Finding sensitive layers"):
@@ -36,43 +45,53 @@ class Sensitivity:
         activations = sum(self.activation_harm[node] for node in int8_activations(self.graph, exemptions))
         return activations + sum(self.weight_harm[name] for name in self.sizes.keys() - exemptions.stored_in_float)
 
-    def exempt(self, allowed_harm: float) -> Exemptions:
-        """With no harm allowed, every layer computes in float, and the file is still under half its FP32 size."""
-        stored_in_float = self._worst_weights(allowed_harm / 2)
+    def exempt(self, allowed_harm: float, stored_share: float = STORED_IN_FLOAT) -> Exemptions:
+        """By harm per multiply-add. With no harm allowed, every layer computes in float."""
+        stored_in_float = self._worst_weights(allowed_harm / 2, stored_share)
         computed = set(stored_in_float if allowed_harm else self.sizes)
-        written_in_int8 = int8_activations(self.graph)
-        exemptions = Exemptions(frozenset(computed), stored_in_float)
-        for node in sorted(self.activation_harm, key=self.activation_harm.__getitem__, reverse=True):
-            touching = [*node.users, self._writer(node) if written_in_int8[node] else None]
-            names = {self.layers[each] for each in touching if each in self.layers}
-            if not names <= computed:
-                if self.harm(exemptions) <= allowed_harm:
-                    break
-                computed |= names
-                exemptions = Exemptions(frozenset(computed), stored_in_float)
-        return exemptions
+
+        def worth(node: Node) -> float:
+            return self.activation_harm[node] / max(sum(self.costs[name] for name in self.rounders[node] - computed), 1)
+
+        while True:
+            exemptions = Exemptions(frozenset(computed), stored_in_float)
+            rounded = [node for node in int8_activations(self.graph, exemptions) if self.rounders[node] - computed]
+            # Only half of the way at once, since each layer takes more tensors with it than the one it was chosen for.
+            wanted = (self.harm(exemptions) - allowed_harm) / 2
+            if not rounded or wanted <= 0:
+                return exemptions
+            while wanted > 0 and rounded:
+                rounded.remove(worst := max(rounded, key=worth))
+                computed |= self.rounders[worst]
+                wanted -= self.activation_harm[worst]
 
     def describe(self, exemptions: Exemptions) -> str:
         share = sum(self.sizes[name] for name in exemptions.stored_in_float) / sum(self.sizes.values())
+        own = {name for node, name in self.layers.items() if not Layer(node).is_gate}
         return (
-            f"{len(exemptions.computed_in_float)} of {len(self.sizes)} layers compute in float, "
+            f"{len(exemptions.computed_in_float & own)} of {len(own)} layers compute in float, "
             f"and {share:.1%} of the weights are stored in float."
         )
 
-    def _worst_weights(self, allowed_harm: float) -> frozenset[str]:
+    def _worst_weights(self, allowed_harm: float, share: float) -> frozenset[str]:
         """By harm per byte."""
         chosen = set()
-        harm, room = sum(self.weight_harm.values()), MAX_STORED_IN_FLOAT * sum(self.sizes.values())
+        harm, room = sum(self.weight_harm.values()), share * sum(self.sizes.values())
         for name in sorted(self.sizes, key=lambda name: self.weight_harm[name] / self.sizes[name], reverse=True):
             if harm > allowed_harm and self.sizes[name] <= room:
                 chosen.add(name)
                 harm, room = harm - self.weight_harm[name], room - self.sizes[name]
         return frozenset(chosen)
 
+    def _rounders(self, node: Node, written_in_int8: bool) -> set[str]:
+        """The layers that must compute in float for this tensor not to be rounded."""
+        readers = (user for user in node.users if user in self.layers or (gating(user) and not written_in_int8))
+        return {self.layers[self._writer(each)] for each in (*readers, *[node] * written_in_int8)}
+
     def _writer(self, node: Node) -> Node:
         """The last layer on the way to an INT8 tensor. With that in float, so are the sums and pools after it."""
         while node not in self.layers:
-            node = max(node.all_input_nodes)
+            node = max(node.all_input_nodes, key=lambda source: (is_map(source), source))
         return node
 
     def _measure(self, quantization: Quantization, image: Any) -> None:
@@ -88,7 +107,9 @@ class Sensitivity:
                 name, rounded = replaced[node]
                 effects[name] += float(((rounded - values) * gradient).sum())
             elif quantization.ranges[node].diff() > 0:
-                errors = rounding_errors(values.flatten(), quantization.ranges[node][None])
+                errors = rounding_errors(
+                    without_saturated(self.graph, node, values).flatten(), quantization.ranges[node][None]
+                )
                 self.activation_harm[node] += float(errors @ gradient.flatten()) ** 2
         for name, effect in effects.items():
             self.weight_harm[name] += effect**2

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sonoedge_export.compress.layers import is_scaling, scale_channels
+
 
 def _padding(x: Tensor, kernel: Any, strides: Any, pad_type: str, pad: Any) -> list[int]:
     """In PyTorch's order: left, right, top, bottom."""
@@ -27,6 +29,8 @@ def _conv(
 ) -> Tensor:
     spans = [(size - 1) * gap + 1 for size, gap in zip(weight.shape[2:], dilations, strict=True)]
     padded = functional.pad(x, _padding(x, spans, strides, pad_type, pad))
+    if max(strides) == 1 and is_scaling(padded, weight, bias):
+        return scale_channels(padded, weight, bias)
     return functional.conv2d(padded, weight, bias, strides, 0, dilations, groups)
 
 

@@ -39,12 +39,14 @@ def convert(graph: GraphModule, precision: str) -> bytes:
     assert program is not None
     model = program.model
     _unshare_zero_points(model.graph)
+    _pool_globally(model.graph)
     _quantize_biases(model.graph)
     fold_stems(model.graph)
     if precision == "fp16":
         _halve_weights(model.graph)
     if precision == "int8":
         _pack_weights(model.graph)
+        _widen_normalising(model.graph)
     passes.RemoveUnusedNodesPass()(model)
     _strip_metadata(model)
     saved: bytes = ir.to_proto(model).SerializeToString()
@@ -73,6 +75,19 @@ def _unshare_zero_points(graph: ir.Graph) -> None:
             node.replace_input_with(2, _store(graph, f"{node.name}_zero", _constant(node.inputs[2])))
 
 
+def _pool_globally(graph: ir.Graph) -> None:
+    """ONNX Runtime has an integer kernel for a map's mean only under this name."""
+    for mean in graph:
+        if mean.op_type != "ReduceMean" or not mean.attributes.get_int("keepdims", 1):
+            continue
+        values: Any = mean.inputs[0]
+        rounded = values.producer() and values.producer().op_type == "DequantizeLinear"
+        if rounded and len(values.shape) == 4 and {axis % 4 for axis in _constant(mean.inputs[1])} == {2, 3}:
+            mean.op_type = "GlobalAveragePool"
+            mean.resize_inputs(1)
+            mean.attributes.clear()
+
+
 def _quantize_biases(graph: ir.Graph) -> None:
     """An integer kernel is chosen only for a layer whose bias is int32, at the scale of its sums."""
     for layer in list(graph):
@@ -90,6 +105,18 @@ def _quantize_biases(graph: ir.Graph) -> None:
         bias = ir.node("DequantizeLinear", inputs, {"axis": 0})
         graph.insert_before(layer, bias)
         layer.replace_input_with(2, bias.outputs[0])
+
+
+def _widen_normalising(graph: ir.Graph) -> None:
+    """Repeat each colour's mean and std along a row. With channels last, they would be applied a pixel at a time."""
+    for step in graph:
+        if (
+            step.op_type in ("Mul", "Add")
+            and _stored(step.inputs[1])
+            and _constant(step.inputs[1]).shape == (1, 3, 1, 1)
+        ):
+            shape: Any = step.outputs[0].shape
+            step.replace_input_with(1, _store(graph, f"{step.name}_row", _constant(step.inputs[1]).repeat(shape[3], 3)))
 
 
 def _halve_weights(graph: ir.Graph) -> None:

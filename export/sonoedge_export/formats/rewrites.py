@@ -9,7 +9,16 @@ from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.constant_fold import constant_fold
 
 from sonoedge.manifest.tensors import CLINICAL, IMAGE, numbered
-from sonoedge_export.compress.layers import WEIGHTED, Layer, Tapped, aten, example_inputs, fused_end, sharing_weights
+from sonoedge_export.compress.layers import (
+    GATE_LAYER,
+    WEIGHTED,
+    Layer,
+    Tapped,
+    aten,
+    example_inputs,
+    fused_end,
+    sharing_weights,
+)
 
 quantized = torch.ops.quantized_decomposed
 PER_TENSOR = (quantized.quantize_per_tensor.default, quantized.dequantize_per_tensor.default)
@@ -24,7 +33,7 @@ def named_inputs(graph: GraphModule, pixels: torch.dtype = torch.uint8) -> dict[
 
 
 def output_names(graph: GraphModule) -> list[str]:
-    return list(graph(*example_inputs(graph)))
+    return list(Tapped(graph).run(*example_inputs(graph)))
 
 
 def taking_bytes(graph: GraphModule) -> GraphModule:
@@ -72,7 +81,7 @@ def integer_share(graph: GraphModule) -> float:
     counts = {True: 0, False: 0}
 
     def count(node: Any, output: Any) -> None:
-        if node.target in WEIGHTED:
+        if node.target in WEIGHTED and not _is_gate(node):
             counts[_has_integer_kernel(node)] += output.numel() * run.env[node.args[1]][0].numel()
         elif node.target in (aten.matmul.default, aten.bmm.default, aten.mm.default):
             counts[False] += output.numel() * run.env[node.args[0]].shape[-1]
@@ -87,6 +96,14 @@ def ceil_mode_hint(graph: GraphModule) -> str:
     pools = graph.graph.find_nodes(op="call_function", target=aten.avg_pool2d.default)
     found = any(Layer(pool).arguments["ceil_mode"] for pool in pools)
     return " It has average pooling with ceil_mode=True, which converters get wrong: pad the map instead." * found
+
+
+def _is_gate(layer: Any) -> bool:
+    """Quantizing added it, so it is none of the network's own work."""
+    weight = layer.args[1]
+    while weight.op == "call_function" and weight.all_input_nodes:
+        weight = weight.all_input_nodes[0]
+    return str(weight.target).endswith(GATE_LAYER)
 
 
 def _has_integer_kernel(layer: Any) -> bool:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.fx import GraphModule
 
 from sonoedge.manifest.tensors import in_order
-from sonoedge_export.compress.layers import Layer, aten, is_relu
+from sonoedge_export.compress.layers import WEIGHTED, Layer, aten, is_relu, replace_stored, stored
 from sonoedge_export.formats.rewrites import PER_TENSOR, named_inputs, quantized, taking_bytes, with_plain_float_layers
 from sonoedge_export.formats.tflite_edits import edit
 
@@ -34,6 +34,7 @@ def convert(graph: GraphModule, precision: str) -> bytes:
     inputs, graph = named_inputs(graph), taking_bytes(with_plain_float_layers(graph))
     _pad_ceil_mode_pools(graph)
     _unshare_dequantizing(graph)
+    _vary_uniform_biases(graph)
     model = litert_torch.convert(
         _Named(graph),
         sample_kwargs=inputs,
@@ -69,6 +70,16 @@ def _unshare_dequantizing(graph: GraphModule) -> None:
             with graph.graph.inserting_before(reader):
                 reader.replace_input_with(step, graph.graph.node_copy(step))
     graph.recompile()
+
+
+def _vary_uniform_biases(graph: GraphModule) -> None:
+    """The converter rounds a bias that is one number throughout at its first channel's scale, with no error."""
+    for layer in graph.graph.nodes:
+        for source in layer.all_input_nodes[2:] if layer.target in WEIGHTED else ():
+            if source.op == "get_attr" and (bias := stored(graph, source.target))[0] != 0 and (bias == bias[0]).all():
+                bias = bias.clone()
+                bias[0] = bias[0].nextafter(2 * bias[0])
+                replace_stored(graph, source.target, bias)
 
 
 def _before_rounding(node: Any) -> Any:

@@ -1,6 +1,7 @@
 """Saving a graph in each format, and running every saved file. Classifiers and locators all pass through here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ from sonoedge.arrays import Feeds, Floats
 from sonoedge.backends import Runner, run_each
 from sonoedge_export import formats
 from sonoedge_export.console import say, track
+from sonoedge_export.gate import aside
 
 Measures = TypeVar("Measures")
 NOT_FINITE = "it gives NaN or infinity"
@@ -19,7 +21,7 @@ NOT_FINITE = "it gives NaN or infinity"
 class Variant(NamedTuple):
     graph: GraphModule
     repair: str = ""  # how it differs from the first
-    convert: Callable[[str, GraphModule, str], bytes] | None = None  # in place of `formats.convert`, to keep its files
+    convert: aside.Converter | None = None  # in place of `formats.convert`, to keep its files
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,43 @@ def convert_and_compare(
 
     `compare` takes a file and the measures of the variant's earlier files. It gives the file's measures and failures.
     """
-    for graph, repair, convert in variants:
-        conversion = Conversion[Measures](repair)
-        for name in names:
-            say(f"Converting to {name}")
-            file, finite = _run(name, (convert or formats.convert)(name, graph, precision), feeds)
-            measures, failures = compare(file, conversion.measures)
-            conversion.files.append(file)
-            conversion.measures.append(measures)
-            conversion.failures.extend(f"{name}: {each}" for each in (failures if finite else [NOT_FINITE]))
-            if conversion.failures:
-                say(f"The gate failed. {'; '.join(conversion.failures)}.")
-                break
-        else:
+    for variant in variants:
+        conversion = Conversion[Measures](variant.repair)
+        with closing(_files(variant, list(names), precision, feeds)) as files:
+            for file, finite in files:
+                measures, failures = compare(file, conversion.measures)
+                conversion.files.append(file)
+                conversion.measures.append(measures)
+                conversion.failures.extend(f"{file.name}: {each}" for each in (failures if finite else [NOT_FINITE]))
+                if conversion.failures:
+                    say(f"The gate failed. {'; '.join(conversion.failures)}.")
+                    break
+        if not conversion.failures:
             break
     return conversion
+
+
+def _files(
+    variant: Variant, names: list[str], precision: str, feeds: Feeds
+) -> Generator[tuple[SavedGraph, bool], None, None]:
+    """In the order of `names`. Of a large graph, the second is converted while the others are converted and run."""
+    convert = variant.convert or formats.convert
+
+    def here(name: str) -> tuple[SavedGraph, bool]:
+        say(f"Converting to {name}")
+        return _run(name, convert(name, variant.graph, precision), feeds)
+
+    if len(names) < 2 or not aside.is_worthwhile(variant.graph):
+        yield from map(here, names)
+        return
+    first, second, *rest = names
+    with aside.converting(convert, second, variant.graph, precision) as wait:
+        say(f"Converting to {second}, in another process")
+        yield here(first)
+        later = [here(name) for name in rest]
+        saved = wait()
+    yield _run(second, saved, feeds)
+    yield from later
 
 
 def _run(name: str, saved: bytes, feeds: Feeds) -> tuple[SavedGraph, bool]:

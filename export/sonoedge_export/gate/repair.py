@@ -1,4 +1,4 @@
-"""Saving a graph in each format, with more of it in float each time until the gate passes."""
+"""Saving a graph in each format, with wider ranges and then more of it in float, until the gate passes."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,18 +9,20 @@ from torch.fx import GraphModule
 from sonoedge.arrays import Feeds
 from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export.compress.annotate import NO_EXEMPTIONS
-from sonoedge_export.compress.layers import examples, trace
+from sonoedge_export.compress.layers import Tapped, examples, trace
 from sonoedge_export.compress.quantize import Quantization
-from sonoedge_export.compress.sensitivity import Sensitivity
+from sonoedge_export.compress.sensitivity import MAX_STORED_IN_FLOAT, Sensitivity
 from sonoedge_export.console import say, track
 from sonoedge_export.formats.rewrites import ceil_mode_hint, integer_share, with_rounded_weights
 from sonoedge_export.gate.check import FailedGateError, Gate, GateReport
 from sonoedge_export.gate.convert import Variant, convert_and_compare
 
 TRIAL_IMAGES = 100
-AIM = 0.4  # of the drift's limit: nearer to it, too many outcomes change
+# Shares of the drift's limit. Nearer to it than the aim, too many outcomes change.
+CONTENT, AIM = 0.5, 0.8
+HEADROOMS, WORTH_WIDENING = (1.5, 2.25), 0.95
 # Of the drift, at least. A graph within its limit that changed an outcome too many needs little, and each costs speed.
-SHRINKS = (0.85, 0.75, 0.6, 0.6, 0.6)
+SHRINKS = (0.9, 0.85, 0.85, 0.75, 0.6, 0.6, 0.5)
 
 # Given the traced graph and its variants, it may put an earlier run's variant first.
 Reuse = Callable[[GraphModule, Iterator[Variant]], Iterator[Variant]]
@@ -61,24 +63,41 @@ def _variants(graph: GraphModule, samples: Feeds | None, gate: Gate) -> Iterator
         yield Variant(graph)
         return
     say(f"Quantizing on {len(samples[0])} images")
-    quantization, limit = Quantization(graph, *samples), gate.recipe.gate.drift
-    variant, exemptions = quantization.build(), NO_EXEMPTIONS
-    if (drift := _trial_drift(variant, gate)) <= limit:
-        yield Variant(variant)
-    sensitivity = Sensitivity(quantization)
-    last_resort = sensitivity.exempt(0)
+    limit = gate.recipe.gate.drift
+    quantization, variant, drift, notes = _with_headroom(Quantization(graph, *samples), gate)
+    if drift <= limit:
+        yield Variant(variant, _repaired(*notes))
+    sensitivity, exemptions = Sensitivity(quantization), NO_EXEMPTIONS
+    all_in_float = sensitivity.exempt(0)
     for least in SHRINKS:
         # Drift grows as the root of harm.
         shrink = min(AIM * limit / drift, least) if drift > limit else least
         exemptions = sensitivity.exempt(sensitivity.harm(exemptions) * shrink**2)
-        if exemptions == last_resort:
+        if exemptions == all_in_float:
             break
         say(f"Repairing: {sensitivity.describe(exemptions)}")
         variant = quantization.build(exemptions)
         if (drift := _trial_drift(variant, gate)) <= limit:
-            yield Variant(variant, f"Repaired: {sensitivity.describe(exemptions)}")
-    say(f"Repairing: {sensitivity.describe(last_resort)}")
-    yield Variant(quantization.build(last_resort), f"Repaired: {sensitivity.describe(last_resort)}")
+            yield Variant(variant, _repaired(*notes, sensitivity.describe(exemptions)))
+    for exemptions in dict.fromkeys([all_in_float, sensitivity.exempt(0, MAX_STORED_IN_FLOAT)]):
+        say(f"Repairing: {sensitivity.describe(exemptions)}")
+        yield Variant(quantization.build(exemptions), _repaired(sensitivity.describe(exemptions)))
+
+
+def _with_headroom(narrow: Quantization, gate: Gate) -> tuple[Quantization, GraphModule, float, list[str]]:
+    """Another hospital's images reach values that the training images never did. Wider ranges cost no speed."""
+    best, variant, notes = narrow, narrow.build(), []
+    drift = _trial_drift(variant, gate)
+    for factor in HEADROOMS if drift > CONTENT * gate.recipe.gate.drift else ():
+        wider = narrow.widened(factor)
+        if (less := _trial_drift(built := wider.build(), gate)) > WORTH_WIDENING * drift:
+            break
+        best, variant, drift, notes = wider, built, less, [f"INT8 ranges are {factor:g} times the training images'."]
+    return best, variant, drift, notes
+
+
+def _repaired(*notes: str) -> str:
+    return " ".join(["Repaired:", *notes]) if notes else ""
 
 
 @torch.no_grad()
@@ -87,6 +106,6 @@ def _trial_drift(graph: GraphModule, gate: Gate) -> float:
     graph, logits = with_rounded_weights(graph), gate.reference.copy()
     rows = range(0, len(logits), math.ceil(len(logits) / TRIAL_IMAGES))
     for row, example in zip(track(rows, "Trying it in PyTorch"), examples(gate.dataset.take(rows).feeds), strict=True):
-        logits[row] = graph(*example)[LOGITS][0].nan_to_num(0, 0, 0)
+        logits[row] = Tapped(graph).run(*example)[LOGITS][0].nan_to_num(0, 0, 0)
     # The other rows hold the reference, and add nothing to the mean.
     return gate.compare(logits, gate.manifest).drift * len(logits) / len(rows)

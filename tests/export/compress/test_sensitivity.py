@@ -8,7 +8,7 @@ from sonoedge.manifest.tensors import LOGITS
 from sonoedge_export import formats
 from sonoedge_export.compress import ranges
 from sonoedge_export.compress.annotate import NO_EXEMPTIONS
-from sonoedge_export.compress.layers import trace
+from sonoedge_export.compress.layers import trace, watch
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.sensitivity import Sensitivity
 from sonoedge_export.formats.packing import pack
@@ -71,7 +71,9 @@ def test_a_range_drops_values_that_no_decision_rests_on():
 
     graph = trace(Saturating(), IMAGE)
     images = torch.from_numpy(SAMPLES).float().split(1)
-    *_, chosen = ranges.choose_ranges(graph, list(zip(images))).values()
+    extremes = ranges.Extremes(graph)
+    watch(graph, zip(images), extremes.see, "")
+    *_, chosen = ranges.choose_ranges(extremes, list(zip(images))).values()
     observed = Saturating().layers[0](torch.cat(images).permute(0, 3, 1, 2) / 64 - 2)
     assert chosen.diff() < 0.85 * (observed.max() - observed.min())
 

@@ -8,7 +8,6 @@ from sonoedge.backends import BACKENDS
 from sonoedge.decision import softmax
 from sonoedge.manifest import View
 from sonoedge_export import formats
-from sonoedge_export.compress import equalise
 from sonoedge_export.compress.layers import trace
 from sonoedge_export.compress.quantize import Quantization
 from sonoedge_export.compress.rounding import round_weights
@@ -172,7 +171,7 @@ def test_equalising_saves_a_network_with_an_outsized_channel(monkeypatch):
         return (Quantization(graph, IMAGES).build()(image)["heatmap"] - graph(image)["heatmap"]).norm()
 
     equalised = error()
-    monkeypatch.setattr(equalise, "STRENGTH", 0)
+    monkeypatch.setattr("sonoedge_export.compress.quantize.equalise", lambda *_: None)
     assert equalised < 0.3 * error()
 
 
