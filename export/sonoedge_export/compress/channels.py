@@ -15,7 +15,9 @@ from sonoedge_export.compress.layers import Example, watch
 from sonoedge_export.console import track
 
 GRADIENT_IMAGES = 24
-# Of the median channel's. A channel that did not matter on these images may on the next.
+FAINT = 0.1  # of a channel's peak
+LEAST_ROOM = 0.02  # of the median channel's peak
+# Of the mean channel's, for its size. A channel that did not matter on these images may on the next.
 LEAST_SENSITIVITY = 0.05
 
 
@@ -54,8 +56,16 @@ def measure_channels(graph: GraphModule, images: Sequence[Example], nodes: Colle
 
 
 def _summary(seen: Tensor, squares: Tensor) -> Channels:
-    least, most, mean, square = seen[0].amin(1), seen[1].amax(1), seen[2].mean(1), seen[3].mean(1)
-    sensitivity = (squares + LEAST_SENSITIVITY * squares.median() + 1e-20).expand_as(mean)
+    """`seen` is [statistic, channel, image]."""
+    mean, square, peaks = seen[2].mean(1), seen[3].mean(1), seen[1].maximum(-seen[0])
+    peak = peaks.amax(1)
+    # A channel that seldom fires has not shown its size yet, so it keeps the room of a typical one.
+    silent = (peaks <= FAINT * peak[:, None]).float().mean(1)
+    room = (silent + LEAST_ROOM) * peak.where(peak > 0, torch.nan).nanmedian().nan_to_num(1)
+    size = peak.maximum(room)
+    sensitivity = squares + LEAST_SENSITIVITY * (squares * size**2).mean() / size**2 + 1e-20
+    least, most = seen[0].amin(1), seen[1].amax(1)
+    most = most.where(peak > room, room)
     return Channels(least, most, mean, (square - mean**2).clamp(min=0), sensitivity)
 
 

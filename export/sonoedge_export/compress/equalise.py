@@ -31,8 +31,8 @@ from sonoedge_export.console import track
 
 STEPS, LEARNING_RATE = 40, 0.15
 SHARPNESS = 12  # of the smooth maximum. A blunt one leaves headroom for images not yet seen
-WEIGHT_HARM = 0.3  # of what rounding each weight on its own would do
-FLOOR = 0.02  # of the median channel's peak: a channel that was silent here may not be so on the next image
+WEIGHT_HARM = 0.6  # of what rounding each weight on its own would do
+GATE_ROOM = 0.02  # by which a gate may open further on images not yet seen
 SUMS = (aten.add.Tensor, aten.add_.Tensor)
 COMMUTING = (
     aten.relu.default,
@@ -105,7 +105,7 @@ def _widen_gate(graph: GraphModule, node: Node, channels: dict[Node, Channels]) 
     if not gated or gated.gate not in channels:
         return
     if shape_of(gated.gate) == (*shape_of(node)[:2], 1, 1) and all(map(has_stored_weights, node.users)):
-        widest = channels[gated.gate].most + FLOOR
+        widest = channels[gated.gate].most + GATE_ROOM
         with graph.graph.inserting_before(node):
             gains = add_constant(graph, f"{node.name}_gains", 1 / widest.view(1, -1, 1, 1), node)
             node.replace_input_with(gated.gate, add_step(graph, aten.mul.Tensor, gated.gate, gains))
@@ -138,13 +138,8 @@ def _best_scale(graph: GraphModule, stream: _Stream, channels: dict[Node, Channe
     """Rounding to a step adds noise in proportion to that step squared. The widest channel sets the step."""
     measured = [channels[node] for node in stream.tensors if node in channels]
     extremes = torch.stack([torch.stack([each.most, -each.least]) for each in measured]).clamp(min=0)
-    peaks = extremes.amax(1)  # [tensor, channel]
-    floors = FLOOR * peaks.where(peaks > 0, torch.nan).nanmedian(1, keepdim=True).values.nan_to_num(1)
-    extremes[:, 0] = extremes[:, 0].maximum(floors)
-    extremes, sensitivities = (
-        extremes.clamp(min=1e-12).log(),
-        torch.stack([each.sensitivity for each in measured]).log(),
-    )
+    extremes = extremes.clamp(min=1e-12).log()  # [tensor, sign, channel]
+    sensitivities = torch.stack([each.sensitivity for each in measured]).log()
     readers = [
         (
             stored(graph, layer.name).abs().reshape(*shape_of(layer.weight)[:2], -1).amax(2).double() ** SHARPNESS,
@@ -155,7 +150,7 @@ def _best_scale(graph: GraphModule, stream: _Stream, channels: dict[Node, Channe
         if layer.arguments.get("groups", 1) == 1
         and {fused_end(layer.node), layer.arguments["input"]} <= channels.keys()
     ]
-    start = (peaks.maximum(floors) / floors).log().mean(0) * (0.75 if readers else 1)
+    start = extremes.amax(1).mean(0) * (0.75 if readers else 1)
     logs = (start - start.median()).requires_grad_()
     optimizer = torch.optim.Adam([logs], LEARNING_RATE, (0.7, 0.99), fused=True)
     for step in range(STEPS):

@@ -23,8 +23,6 @@ from sonoedge_export.compress.norms import fold_layer_norms
 from sonoedge_export.compress.ranges import Extremes, choose_ranges, widen_ranges
 from sonoedge_export.compress.rounding import round_weights
 
-EQUALISING_IMAGES = 64
-
 
 class Quantization:
     """Rounds a graph's weights and chooses its ranges once, then builds it with any of its layers exempt."""
@@ -38,7 +36,7 @@ class Quantization:
         fold_layer_norms(self.folded)
         split_activations(self.folded)
         self.images = examples(samples)
-        equalise(self.folded, self.images[:EQUALISING_IMAGES])
+        equalise(self.folded, self.images)
         extremes = Extremes(self.folded)
         self.rounded = round_weights(self.folded, self.images, extremes.see)
         self.ranges = choose_ranges(extremes, self.images)

@@ -6,6 +6,7 @@ Harm is that effect squared, which makes the harms of separate tensors add up.
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from torch.fx import Node
@@ -19,6 +20,7 @@ from sonoedge_export.compress.ranges import rounding_errors
 from sonoedge_export.console import track
 
 IMAGES = 24
+DELICATE = 4  # times the mean harm of a weight
 OUTPUT_COST = 4  # in multiply-adds, of passing one number on in float
 # Shares of the weights. At four bytes, with the rest at one, they make 31% and 40% of the FP32 size.
 STORED_IN_FLOAT, MAX_STORED_IN_FLOAT = 0.08, 0.2
@@ -47,14 +49,19 @@ class Sensitivity:
 
     def exempt(self, allowed_harm: float, stored_share: float = STORED_IN_FLOAT) -> Exemptions:
         """By harm per multiply-add. With no harm allowed, every layer computes in float."""
-        stored_in_float = self._worst_weights(allowed_harm / 2, stored_share)
-        computed = set(stored_in_float if allowed_harm else self.sizes)
+        ranked = sorted(self.sizes, key=lambda name: self.weight_harm[name] / self.sizes[name], reverse=True)
+        worst_weights = self._worst_weights(ranked, allowed_harm / 2, stored_share)
+        computed = set(worst_weights if allowed_harm else self.sizes)
+        # Once a layer computes in float, exact weights cost it no time. These repay their bytes.
+        typical = sum(self.weight_harm.values()) / sum(self.sizes.values())
+        delicate = [name for name in ranked if self.weight_harm[name] > DELICATE * typical * self.sizes[name]]
 
         def worth(node: Node) -> float:
             return self.activation_harm[node] / max(sum(self.costs[name] for name in self.rounders[node] - computed), 1)
 
         while True:
-            exemptions = Exemptions(frozenset(computed), stored_in_float)
+            wished = dict.fromkeys([*worst_weights, *(name for name in delicate if name in computed)])
+            exemptions = Exemptions(frozenset(computed), self._worst_weights(wished, -1, stored_share))
             rounded = [node for node in int8_activations(self.graph, exemptions) if self.rounders[node] - computed]
             # Only half of the way at once, since each layer takes more tensors with it than the one it was chosen for.
             wanted = (self.harm(exemptions) - allowed_harm) / 2
@@ -73,11 +80,11 @@ class Sensitivity:
             f"and {share:.1%} of the weights are stored in float."
         )
 
-    def _worst_weights(self, allowed_harm: float, share: float) -> frozenset[str]:
-        """By harm per byte."""
+    def _worst_weights(self, ranked: Iterable[str], allowed_harm: float, share: float) -> frozenset[str]:
+        """The first of these that fit in that share of the weights, until little enough harm is left."""
         chosen = set()
         harm, room = sum(self.weight_harm.values()), share * sum(self.sizes.values())
-        for name in sorted(self.sizes, key=lambda name: self.weight_harm[name] / self.sizes[name], reverse=True):
+        for name in ranked:
             if harm > allowed_harm and self.sizes[name] <= room:
                 chosen.add(name)
                 harm, room = harm - self.weight_harm[name], room - self.sizes[name]

@@ -32,8 +32,11 @@ class Evaluator:
         self.steps = [step for step in operations if not step.op_type.startswith("const")]
         if unknown := {step.op_type for step in self.steps} - OPERATIONS.keys():
             raise NotImplementedError(f"its {min(unknown)} operation can be checked only on macOS")
-        self.last_reader = {value.name: step for step in self.steps for value in step.get_flattened_inputs()}
-        read = {*self.last_reader, *self.outputs}
+        last_reader = {value.name: at for at, step in enumerate(self.steps) for value in step.get_flattened_inputs()}
+        self.spent: list[list[str]] = [[] for _ in self.steps]  # a large ensemble's activations would fill the memory
+        for name in last_reader.keys() - self.outputs:
+            self.spent[last_reader[name]].append(name)
+        read = {*last_reader, *self.outputs}
         self.constants = {
             name: _from_saved(step.outputs[0].val if step.op_type == "const" else step.materialized_val_inference())
             for step in operations
@@ -46,7 +49,7 @@ class Evaluator:
         def fetch(given: Any) -> Any:
             return [values[part.name] for part in given] if isinstance(given, list | tuple) else values[given.name]
 
-        for step in self.steps:
+        for step, spent in zip(self.steps, self.spent, strict=True):
             outputs = OPERATIONS[step.op_type](**{name: fetch(given) for name, given in step.inputs.items()})
             for declared, output in zip(
                 step.outputs, outputs if isinstance(outputs, tuple) else [outputs], strict=True
@@ -54,9 +57,8 @@ class Evaluator:
                 if output.shape != declared.shape:
                     raise ValueError(f"{declared.name} is {tuple(output.shape)}, not the declared {declared.shape}")
                 values[declared.name] = _as_declared(output, declared.dtype)
-            for name in {value.name for value in step.get_flattened_inputs()} - {*self.outputs}:
-                if self.last_reader[name] is step:  # a large ensemble's activations would fill the memory
-                    del values[name]
+            for name in spent:
+                del values[name]
         return {name: values[name].numpy() for name in self.outputs}
 
 
@@ -71,5 +73,5 @@ def _as_declared(values: Tensor, dtype: Any) -> Tensor:
         return values.half().float()
     if types.is_int(dtype):
         limits = np.iinfo(types.nptype_from_builtin(dtype))
-        return values.trunc().clamp(limits.min, limits.max)
+        return values.trunc().clamp_(limits.min, limits.max)
     return values

@@ -28,10 +28,12 @@ def _conv(
     x: Tensor, weight: Tensor, strides: Any, pad_type: str, pad: Any, dilations: Any, groups: int, bias: Any = None
 ) -> Tensor:
     spans = [(size - 1) * gap + 1 for size, gap in zip(weight.shape[2:], dilations, strict=True)]
-    padded = functional.pad(x, _padding(x, spans, strides, pad_type, pad))
-    if max(strides) == 1 and is_scaling(padded, weight, bias):
-        return scale_channels(padded, weight, bias)
-    return functional.conv2d(padded, weight, bias, strides, 0, dilations, groups)
+    left, right, top, bottom = _padding(x, spans, strides, pad_type, pad)
+    if (left, top) != (right, bottom):
+        x, left, top = functional.pad(x, [left, right, top, bottom]), 0, 0
+    if (*strides, left, top) == (1, 1, 0, 0) and is_scaling(x, weight, bias):
+        return scale_channels(x, weight, bias)
+    return functional.conv2d(x, weight, bias, strides, (top, left), dilations, groups)
 
 
 def _max_pool(x: Tensor, kernel_sizes: Any, strides: Any, pad_type: str, pad: Any, ceil_mode: bool) -> Tensor:
@@ -145,7 +147,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
         else torch.cat(values, axis)
     ),
     "conv": _conv,
-    "dequantize": lambda input, scale, zero_point=0: (input - zero_point) * scale,
+    "dequantize": lambda input, scale, zero_point=0: (input - zero_point).mul_(scale),
     "elu": lambda x, alpha: functional.elu(x, float(alpha)),
     "exp": lambda x: x.exp(),
     "expand_dims": _expand_dims,
@@ -167,7 +169,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "pad": _pad,
     "pow": lambda x, y: x**y,
     "prelu": lambda x, alpha: functional.prelu(x, alpha),
-    "quantize": lambda input, scale, output_dtype, zero_point=0: (input / scale).round() + zero_point,
+    "quantize": lambda input, scale, output_dtype, zero_point=0: (input / scale).round_().add_(zero_point),
     "real_div": lambda x, y: x / y,
     "reduce_l2_norm": _reduce(lambda x, axes, keep: torch.linalg.vector_norm(x, 2, axes, keep)),
     "reduce_log_sum_exp": _reduce(torch.logsumexp),

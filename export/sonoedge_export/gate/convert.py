@@ -72,24 +72,23 @@ def convert_and_compare(
 def _files(
     variant: Variant, names: list[str], precision: str, feeds: Feeds
 ) -> Generator[tuple[SavedGraph, bool], None, None]:
-    """In the order of `names`. Of a large graph, the second is converted while the others are converted and run."""
+    """In the order of `names`. Of a large graph, the second is converted alongside the others."""
     convert = variant.convert or formats.convert
 
-    def here(name: str) -> tuple[SavedGraph, bool]:
+    def here(name: str) -> bytes:
         say(f"Converting to {name}")
-        return _run(name, convert(name, variant.graph, precision), feeds)
+        return convert(name, variant.graph, precision)
 
     if len(names) < 2 or not aside.is_worthwhile(variant.graph):
-        yield from map(here, names)
+        yield from (_run(name, here(name), feeds) for name in names)
         return
     first, second, *rest = names
     with aside.converting(convert, second, variant.graph, precision) as wait:
         say(f"Converting to {second}, in another process")
-        yield here(first)
-        later = [here(name) for name in rest]
-        saved = wait()
-    yield _run(second, saved, feeds)
-    yield from later
+        yield _run(first, here(first), feeds)
+        later = {name: here(name) for name in rest}
+        later = {second: wait()} | later
+    yield from (_run(name, saved, feeds) for name, saved in later.items())
 
 
 def _run(name: str, saved: bytes, feeds: Feeds) -> tuple[SavedGraph, bool]:

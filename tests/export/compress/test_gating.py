@@ -108,3 +108,15 @@ def test_a_transformer_that_computes_in_float_still_stores_a_byte_for_each_weigh
     assert in_pytorch(quantization.folded) == pytest.approx(in_pytorch(network), abs=1e-4)
     saved = formats.convert("tflite", quantization.build(Exemptions(frozenset(quantization.rounded))), "int8")
     assert len(saved) < 0.3 * 4 * sum(map(torch.numel, network.parameters()))
+
+
+def test_a_channel_that_seldom_fired_is_not_clipped_when_it_does():
+    torch.manual_seed(0)
+    network = Classifier(nn.Conv2d(3, 8, 1), nn.ReLU(), nn.Conv2d(8, 8, 1), nn.Conv2d(8, 2, 8)).requires_grad_(False)
+    network[0].weight[0], network[0].bias[0] = torch.tensor([0.3, -0.3, 0]).view(3, 1, 1), 0  # it answers to colour
+    grey = SAMPLES[..., :1].repeat(3, 3)
+    grey[0, 0, 0] = 130, 128, 128
+    folded, images = Quantization(trace(network, IMAGE), grey).folded, torch.from_numpy(UNSEEN).float()
+    weight, bias = (getattr(folded.get_submodule("0"), name) for name in ("weight", "bias"))
+    peaks = nn.functional.conv2d(images.permute(0, 3, 1, 2) / 64 - 2, weight, bias).amax((0, 2, 3))
+    assert peaks[0] < 2 * peaks[1:].max()
