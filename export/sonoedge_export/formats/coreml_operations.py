@@ -37,8 +37,10 @@ def _conv(
 
 
 def _max_pool(x: Tensor, kernel_sizes: Any, strides: Any, pad_type: str, pad: Any, ceil_mode: bool) -> Tensor:
-    padded = functional.pad(x, _padding(x, kernel_sizes, strides, pad_type, pad), value=-math.inf)
-    return functional.max_pool2d(padded, kernel_sizes, strides, ceil_mode=ceil_mode)
+    padding = _padding(x, kernel_sizes, strides, pad_type, pad)
+    padded = functional.pad(x, padding, value=-math.inf)
+    pooled = functional.max_pool2d(padded, kernel_sizes, strides, ceil_mode=ceil_mode)
+    return _without_windows_in_padding(pooled, x, padding, strides) if ceil_mode else pooled
 
 
 def _avg_pool(

@@ -50,10 +50,10 @@ class ViewSection(Section):
     mean: list[float]
     std: list[PositiveFloat]
     standardise: bool = False
+    bgr: bool = False
     # These are not in the text by which runs are told apart. The first two show in the pixels, which are.
     interpolation: str = Field(manifest.View.interpolation, repr=False)
     grey: bool = Field(False, repr=False)  # for a network with three channels that saw only grey
-    bgr: bool = Field(False, repr=False)
     locator: LocatorSection | None = Field(None, repr=False)
 
     @model_validator(mode="after")
