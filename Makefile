@@ -23,7 +23,7 @@ test-floor: .venv-floor/installed
 # The SDK as `pip install` gives it today: a new environment, the newest releases, and no torch.
 test-newest:
 	$(PYTHON) -m venv --clear .venv-newest
-	.venv-newest/bin/pip install --quiet ".[video,dicom,tflite,calibrate]" pytest hypothesis jsonschema onnx pyigtl
+	.venv-newest/bin/pip install --quiet ".[video,dicom,tflite,calibrate,sign]" pytest hypothesis jsonschema onnx pyigtl
 	OMP_NUM_THREADS=1 .venv-newest/bin/pytest -q tests/sdk tests/inputs tests/integration \
 		--ignore tests/inputs/test_same_tensor.py
 
