@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -84,5 +85,5 @@ def test_the_bill_of_materials_lists_the_model_and_what_the_sdk_runs_on(signed, 
         assert (parts[name]["purl"], bool(parts[name]["licenses"])) == (f"pkg:pypi/{name}@{version(name)}", True)
     assert {name for entry in bom["dependencies"] for name in (entry["ref"], *entry["dependsOn"])} == set(parts)
     assert not {"torch", "kivy"} & set(parts)
-    assert "pkg:pypi/kivy@" in run("sbom --extra app").out
+    assert ("pkg:pypi/kivy@" in run("sbom --extra app").out) == bool(find_spec("kivy"))  # only what is installed
     assert "no extra 'ap'" in run("sbom --extra ap").error
